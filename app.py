@@ -1,0 +1,8 @@
+"""Serve the page: the same as the `playground` command."""
+
+import sys
+
+from playground.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,47 @@
+// The token budget under the prompt, and the summaries on the closed sections.
+
+import { h, note, show } from "../views/dom.js";
+import { counted, fixed } from "../views/words.js";
+
+export function mount(root) {
+  return (value) => {
+    if (!value) return show(root, note("Counting tokens…"));
+    const budget = JSON.parse(value);
+    for (const [name, summary] of Object.entries(budget.summaries ?? {})) {
+      document.querySelector(`#panel-${name}.block > button`)?.setAttribute("data-summary", summary);
+    }
+    if (budget.error) return show(root, warning(budget.error));
+    const { device, dtype } = budget.environment;
+    const limit = budget.window.config_limit && counted(budget.window.config_limit, "position");
+    show(
+      root,
+      budget.prompt.audio_seconds === null ? tokens(budget) : note(`${fixed(budget.prompt.audio_seconds, 1)} s of audio`),
+      note([device.toUpperCase(), dtype, limit].filter(Boolean).join(" · ")),
+      budget.warnings.map(warning),
+    );
+  };
+}
+
+function warning(message) {
+  return h("p", { class: "dp-note dp-warning" }, message);
+}
+
+function tokens({ tokens: count, prompt, window }) {
+  if (!window.size) return note(`${counted(count, "token")} · no window`);
+  const number = (value) => value.toLocaleString("en");
+  const overflow = prompt.cut.length ? 0 : Math.max(count - window.size, 0);
+  const parts = [];
+  let at = 0;
+  for (const [start, end] of overflow ? [[0, overflow]] : prompt.cut) {
+    parts.push(["kept", start - at], ["cut", end - start]);
+    at = end;
+  }
+  const cut = parts.reduce((sum, [kind, size]) => sum + (kind === "cut" ? size : 0), 0);
+  const free = window.size - (count - cut) - prompt.reserved;
+  parts.push(["kept", count - at], ["new", prompt.reserved], ["free", free]);
+  const sum = [`${number(count - cut)} ${cut ? "kept" : "in the prompt"}`, prompt.reserved && `${number(prompt.reserved)} new`, free && `${number(free)} free`];
+  return [
+    h("div", { class: "dp-budget" }, parts.map(([kind, size]) => size > 0 && h("i", { class: `dp-budget-${kind}`, style: `flex: ${size}` }))),
+    note(cut > 0 && `${number(cut)} ${overflow ? "out of view" : "cut"} · `, `${sum.filter(Boolean).join(" + ")} = window of ${number(window.size)}`),
+  ];
+}

@@ -1,0 +1,50 @@
+// The allowed tokens: violations, the steps where the mask overrode the model, and the ranking of all entries.
+
+import { button, card, h, longTable, note } from "./dom.js";
+import { chip } from "./tokens.js";
+import { counted, fixed, percent, spelled } from "./words.js";
+
+export function maskCard(search, rowIndex, onRemedy) {
+  const { allowed } = search.trace.spec;
+  if (!allowed) return null;
+  const { row } = search;
+  const violating = new Set(row.results.flatMap((result) => result.violations.map((place) => result.nodes[place])));
+  const notable = [...search.returned].filter((index) => violating.has(index) || search.overridden(index));
+  const code = (token) => h("code", { title: `id ${token}` }, spelled(search.label(token)));
+  const line = (index) => {
+    const [node, choice] = [row.nodes[index], search.choiceOf(index)];
+    return [
+      `${search.laneName(node.lane)} · ${node.step + 1}`,
+      [code(choice.tokens[0]), ` ${percent(Math.exp(choice.logprobs[0]))}`],
+      [h("button", { type: "button", "data-node": index }, code(node.token)), ` ${percent(Math.exp(node.logprob))}`],
+      percent(choice.mask_removed),
+      violating.has(index) ? chip("violation", "✗ violation") : chip("override", "⇄ overridden"),
+    ];
+  };
+  const size = allowed.entries ? `${allowed.entries.length.toLocaleString("en")} ${allowed.entries.length > 1 ? "entries" : "entry"}` : "a transition map";
+  const element = card(
+    "mask",
+    "Allowed tokens",
+    `${size} · ${allowed.mode === "enforce" ? "enforced" : "observed only"} · ${counted(violating.size, "violation")}`,
+    row.leading_space && note("Each text entry got a leading space, since the prompt does not end with one."),
+    notable.length
+      ? longTable(["Step", "The model wanted", "It wrote", "Outside the mask", "What happened"], notable, line, 8)
+      : note("Every result stayed inside the mask, and the model's first choice was never forbidden."),
+    row.ranking ? ranking(row.ranking) : allowed.entries && onRemedy && button("Rank all entries", () => onRemedy({ allowed: { rank: true } })),
+  );
+  element.dataset.row = rowIndex;
+  return element;
+}
+
+function ranking(entries) {
+  const line = (entry, place) => [
+    `${place + 1}`,
+    h("code", {}, spelled(entry.text)),
+    fixed(entry.with_end),
+    fixed(entry.logprob),
+    fixed(entry.first_token),
+    entry.returned ? "✓ returned" : "",
+  ];
+  const headings = ["Rank", "Entry", "Log p with the end token", "Without it", "First token", "Search"];
+  return h("div", { "data-card": "ranking" }, h("h3", {}, "All entries, scored exactly"), longTable(headings, entries, line, 8));
+}

@@ -1,0 +1,81 @@
+// The prompt: which tokens were cut, and which have left the window.
+
+import { button, card, h, note } from "./dom.js";
+import { chip, token, tokenLine, unitsOf } from "./tokens.js";
+import { counted, fixed } from "./words.js";
+
+const SHOWN_AT_EACH_END = 80;
+const UNFOLDED_AT_ONCE = 2000;
+
+// How many of the first tokens were out of view when the token of this step (from 1) was chosen.
+export function goneAt(trace, row, step) {
+  const slides = ["slide", "evict"].includes(trace.window.policy) && trace.window.size;
+  return slides ? Math.max(row.prompt.ids.length + Math.max(step, 1) - 1 - trace.window.size, 0) : 0;
+}
+
+export function promptCard(trace, step) {
+  const byPrompt = Map.groupBy(trace.rows.keys(), (index) => trace.rows[index].prompt.ids.join());
+  const first = trace.rows[0].prompt;
+  if (first.audio_seconds !== null) return audioCard(first);
+  const blocks = [...byPrompt.values()].map((indexes) => {
+    const row = trace.rows[indexes[0]];
+    const lastStep = (row.nodes.at(-1)?.step ?? 0) + 1;
+    const name = byPrompt.size > 1 && h("span", { class: "dp-row-name" }, `Row ${indexes.map((index) => index + 1).join(", ")}`);
+    return [h("div", { class: "dp-prompt" }, name, promptTokens(trace, row, Math.min(step, lastStep))), absorbed(row)];
+  });
+  const longest = Math.max(...trace.rows.map((row) => row.prompt.ids.length));
+  return card("prompt", "Prompt", `${byPrompt.size > 1 ? "up to " : ""}${counted(longest, "token")}`, blocks);
+}
+
+function promptTokens(trace, row, step) {
+  const { prompt } = row;
+  const gone = Math.min(goneAt(trace, row, step), prompt.ids.length);
+  const lost = gone ? [[0, gone]] : prompt.cut;
+  const attributes = gone ? { class: "dp-gone" } : { "data-mark": "cut" };
+  const parts = [];
+  let at = 0;
+  for (const [start, end] of lost) {
+    const count = (end - start).toLocaleString("en");
+    parts.push(stretch(prompt, at, start, {}), stretch(prompt, start, end, attributes));
+    parts.push(chip("cut", gone ? `⇤ ${count} out of the window at step ${step}` : `✂ ${count} cut`));
+    at = end;
+  }
+  return tokenLine(parts, stretch(prompt, at, prompt.ids.length, {}));
+}
+
+// A long stretch shows its two ends, and unfolds on request.
+function stretch(prompt, from, to, attributes) {
+  const edge = (index) => (index > 0 && index < prompt.ids.length && prompt.pieces[index - 1] === null ? edge(index - 1) : index);
+  const draw = (start, end) =>
+    unitsOf(prompt.pieces, edge(start), edge(end)).map((unit) => {
+      const isProtected = prompt.protected.some(([low, high]) => low <= unit.first && unit.first < high);
+      const own = isProtected ? { class: `dp-protected ${attributes.class ?? ""}`, title: "scaffolding" } : {};
+      return token(unit, prompt.ids, { ...attributes, ...own });
+    });
+  const fold = (start, end) => {
+    const unfold = button(`… ${counted(end - start, "more token")} …`, () => {
+      const next = Math.min(start + UNFOLDED_AT_ONCE, end);
+      unfold.replaceWith(...draw(start, next), ...(next < end ? [fold(next, end)] : []));
+    });
+    return unfold;
+  };
+  if (to - from <= 3 * SHOWN_AT_EACH_END) return draw(from, to);
+  const [head, tail] = [from + SHOWN_AT_EACH_END, to - SHOWN_AT_EACH_END];
+  return [draw(from, head), fold(head, tail), draw(tail, to)];
+}
+
+function absorbed({ absorbed: report }) {
+  if (!report) return null;
+  const { losses, kept_loss_before: before, kept_loss_after: after } = report;
+  return note(
+    `Absorbed in ${counted(losses.length, "step")}. Loss on the cut text: ${fixed(losses[0])} at the first step, `,
+    `${fixed(losses.at(-1))} at the last.`,
+    before !== null && ` Loss on the kept text: ${fixed(before)} before, ${fixed(after)} after.`,
+  );
+}
+
+function audioCard({ audio_seconds: seconds, audio_cut_seconds: cut }) {
+  const heard = h("span", { class: "dp-token" }, `${fixed(seconds - cut, 1)} s heard`);
+  const lost = cut > 0 && [" ", h("span", { class: "dp-token", "data-mark": "cut" }, `${fixed(cut, 1)} s`), chip("cut", "✂ cut")];
+  return card("prompt", "Audio", `${fixed(seconds, 1)} s`, tokenLine(heard, lost));
+}

@@ -1,0 +1,141 @@
+// The beams as a tree, a lane for each group. Only what is scrolled into view is drawn.
+
+import { h, show, svg } from "./dom.js";
+import { clipped, fixed, LANE_ENDINGS, spelled } from "./words.js";
+
+const BOX = { width: 68, height: 29 };
+const COLUMN = 80;
+const ROW = 34;
+const LEFT = 34;
+const LANE_PADDING = 8;
+const LANE_FOOT = 16;
+const LANE_GAP = 6;
+
+// In each column, a lane's nodes follow the order of their parents, so that no edges cross.
+function layOut(search) {
+  const { nodes } = search.row;
+  const ranks = new Array(nodes.length);
+  const depths = new Array(search.laneCount).fill(1);
+  const columns = Map.groupBy(nodes.keys(), (index) => nodes[index].step);
+  for (const column of columns.values()) {
+    for (const [lane, indexes] of Map.groupBy(column, (index) => nodes[index].lane)) {
+      indexes.sort((a, b) => (ranks[nodes[a].parent] ?? 0) - (ranks[nodes[b].parent] ?? 0) || a - b);
+      indexes.forEach((index, rank) => (ranks[index] = rank));
+      depths[lane] = Math.max(depths[lane], indexes.length);
+    }
+  }
+  let height = 0;
+  const lanes = depths.map((depth) => {
+    const lane = { top: height, height: depth * ROW + LANE_PADDING + LANE_FOOT };
+    height += lane.height + LANE_GAP;
+    return lane;
+  });
+  const place = (index) => ({
+    x: LEFT + nodes[index].step * COLUMN,
+    y: lanes[nodes[index].lane].top + LANE_PADDING + ranks[index] * ROW,
+  });
+  return { columns, lanes, place, width: LEFT + search.steps * COLUMN, height: height - LANE_GAP };
+}
+
+export class Tree {
+  constructor(search, rowIndex) {
+    this.search = search;
+    this.layout = layOut(search);
+    this.scale = 1;
+    this.step = search.steps;
+    this.path = new Set();
+    this.picture = svg("svg", { role: "img", "aria-label": "The beams, step by step" });
+    this.element = h("div", { class: "dp-tree", tabindex: 0, "data-row": rowIndex, onscroll: () => this.draw() }, this.picture);
+    this.element.addEventListener("pointermove", (event) => {
+      if (event.buttons === 1 && event.pointerType === "mouse") this.element.scrollBy(-event.movementX, -event.movementY);
+    });
+    new ResizeObserver(() => this.draw()).observe(this.element);
+    this.zoom(1);
+  }
+
+  zoom(factor) {
+    this.scale = Math.min(Math.max(this.scale * factor, 0.3), 2.5);
+    this.picture.setAttribute("width", this.layout.width * this.scale);
+    this.picture.setAttribute("height", this.layout.height * this.scale);
+    this.draw();
+  }
+
+  update(selected, step) {
+    const moved = selected !== this.selected && this.selected !== undefined;
+    if (step !== this.step) this.reveal({ x: LEFT + (step - 1) * COLUMN, y: this.element.scrollTop / this.scale });
+    else if (moved && selected !== null) this.reveal(this.layout.place(selected));
+    Object.assign(this, { selected, step, path: new Set(selected === null ? [] : this.search.ancestry(selected)) });
+    this.draw();
+  }
+
+  reveal({ x, y }) {
+    const { element, scale } = this;
+    const nearest = (at, start, end, size) => Math.min(Math.max(at, end * scale - size), start * scale);
+    element.scrollLeft = nearest(element.scrollLeft, x - LEFT, x + COLUMN, element.clientWidth);
+    element.scrollTop = nearest(element.scrollTop, y, y + ROW, element.clientHeight);
+  }
+
+  draw() {
+    const { element, layout, scale } = this;
+    const [left, top] = [element.scrollLeft / scale, element.scrollTop / scale];
+    const [width, height] = [element.clientWidth / scale, element.clientHeight / scale];
+    const edges = [];
+    const boxes = [];
+    const lastStep = Math.min(Math.ceil((left + width) / COLUMN), this.step - 1);
+    for (let step = Math.max(Math.floor((left - LEFT) / COLUMN), 0); step <= lastStep; step++) {
+      for (const index of layout.columns.get(step)) {
+        const { parent } = this.search.row.nodes[index];
+        const [at, from] = [layout.place(index), layout.place(parent < 0 ? index : parent)];
+        if (Math.max(at.y, from.y) < top - ROW || Math.min(at.y, from.y) > top + height) continue;
+        if (parent >= 0) edges.push(this.edge(index, from, at));
+        boxes.push(this.box(index, at));
+      }
+    }
+    const lanes = layout.lanes.map((lane, index) => lane.top < top + height && lane.top + lane.height > top && this.lane(index, left));
+    show(this.picture, svg("g", { transform: `scale(${scale})` }, lanes, edges, boxes));
+  }
+
+  lane(index, left) {
+    const { top, height } = this.layout.lanes[index];
+    const ended = this.search.row.lanes[index];
+    const why = ended?.steps <= this.step && `Finished at step ${ended.steps}: ${LANE_ENDINGS[ended.ending]}.`;
+    return svg(
+      "g",
+      { class: `dp-band dp-lane-${index % 6}` },
+      svg("rect", { y: top, width: Math.max(this.layout.width, this.element.clientWidth / this.scale), height, rx: 6 }),
+      svg("text", { x: 6, y: top + 26, class: "dp-band-name" }, this.search.laneName(index)),
+      svg("text", { x: left + LEFT, y: top + height - 6 }, why),
+    );
+  }
+
+  classes(index) {
+    const { lane, fate } = this.search.row.nodes[index];
+    const kind = this.search.returned.has(index) ? "returned" : ["outscored", "late"].includes(fate) ? "rejected" : "dropped";
+    return `dp-lane-${lane % 6} dp-${kind}${this.path.has(index) ? " dp-on-path" : ""}`;
+  }
+
+  edge(index, from, to) {
+    const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x, to.y + BOX.height / 2];
+    const middle = (x1 + x2) / 2;
+    return svg("path", { class: `dp-edge ${this.classes(index)}`, d: `M${x1},${y1}C${middle},${y1} ${middle},${y2} ${x2},${y2}` });
+  }
+
+  box(index, { x, y }) {
+    const node = this.search.row.nodes[index];
+    const label = spelled(this.search.nodeLabel(index));
+    const mark = `${node.diversity ? "◆" : ""}${node.reason && node.reason !== "length" ? "■" : ""}`;
+    return svg(
+      "g",
+      {
+        class: `dp-node ${this.classes(index)}${index === this.selected ? " dp-selected" : ""}`,
+        transform: `translate(${x},${y})`,
+        "data-node": index,
+      },
+      svg("title", {}, `${label} · id ${node.token} · ${this.search.fate(index)}`),
+      svg("rect", { ...BOX, rx: 4 }),
+      svg("text", { x: 4, y: 12 }, clipped(label, /[\u2e80-\uffff]/.test(label) ? 5 : 9)),
+      svg("text", { x: 4, y: 24, class: "dp-total" }, fixed(node.total)),
+      svg("text", { x: BOX.width - 4, y: 24, class: "dp-node-mark" }, mark),
+    );
+  }
+}

@@ -1,0 +1,1 @@
+"""The rules of decoding. Nothing here knows a model class, the page or the database."""

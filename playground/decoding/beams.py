@@ -1,0 +1,80 @@
+"""A hypothesis, what ends it, and the lane whose pool it joins."""
+
+from dataclasses import dataclass, field
+
+import torch
+
+from playground.decoding.allowed import Position
+from playground.decoding.plan import Plan
+from playground.decoding.scoring import Path
+from playground.decoding.settings import token_ids_in
+from playground.decoding.stops import Watch
+from playground.decoding.text import Decoded
+from playground.trace import Lane as LaneRecord
+from playground.trace import Reason
+
+
+@dataclass(slots=True)
+class Beam:
+    path: Path
+    position: Position | None
+    node: int = -1
+    length: int = 0
+    total: float = 0.0
+    decoded: Decoded = field(default_factory=Decoded)
+    watch: Watch = field(default_factory=Watch)
+    reason: Reason | None = None
+    origin: int = 0  # the parent's place among the last step's beams
+
+    def extended(self, plan: Plan, token: int, total: float) -> "Beam":
+        position = self.position.after(token) if self.position else None
+        child = Beam(self.path.child(token), position, -1, self.length + 1, total, Decoded(), self.watch)
+        if token in plan.end_tokens:
+            at_limit = child.length == plan.context.max_new_tokens
+            forced = at_limit and token in token_ids_in(plan.settings.get("forced_eos_token_id"))
+            child.reason = "length" if forced else "eos"
+            return child
+        child.decoded = self.decoded.feed(plan.token_bytes(token, plan.starts_text and not self.length))
+        child.watch = plan.stops.feed(self.watch, child.decoded.added, token)
+        if child.watch.match:
+            child.reason = "stop_string"
+        elif position and plan.enforce and plan.has_dead_ends and child.length >= len(plan.prefix):
+            child.reason = None if position.options else "dead_end"
+        return child
+
+
+@dataclass
+class Lane:
+    """A beam group, or one of several independent samples."""
+
+    plan: Plan
+    index: int
+    generator: torch.Generator | None
+    live: list[Beam]
+    pool: list[Beam] = field(default_factory=list)
+    record: LaneRecord | None = None  # set once the lane is done
+
+    def score(self, beam: Beam) -> float:
+        return self.plan.score(beam.total, beam.length)
+
+    def admit(self, beam: Beam) -> Beam | None:
+        """Pool an ended beam. Returns the one that the pool then has no room for."""
+        self.pool.append(beam)
+        self.pool.sort(key=self.score, reverse=True)
+        return self.pool.pop() if len(self.pool) > self.plan.width else None
+
+    def done_after(self, steps: int) -> LaneRecord | None:
+        """transformers 5's early-stopping rule, applied to this lane alone."""
+        settings = self.plan.settings
+        if self.plan.one_beam and self.pool:
+            return LaneRecord(steps=steps, ending="first_ending")
+        if not self.live:
+            return LaneRecord(steps=steps, ending="no_beams")
+        if len(self.pool) < self.plan.width:
+            return None
+        if settings["early_stopping"] is True:
+            return LaneRecord(steps=steps, ending="pool_full")
+        may_grow = settings["early_stopping"] == "never" and settings["length_penalty"] > 0
+        best_total = max(beam.total for beam in self.live)
+        best_possible = self.plan.score(best_total, self.plan.context.max_new_tokens if may_grow else steps)
+        return None if best_possible > self.score(self.pool[-1]) else LaneRecord(steps=steps, ending="cannot_improve")

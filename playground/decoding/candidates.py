@@ -1,0 +1,77 @@
+"""The order in which a lane meets its candidates."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from playground.errors import SpecError
+
+_BLOCK = 128
+
+
+class Candidate(NamedTuple):
+    beam: int  # within the lane
+    token: int
+    total: float
+    logprob: float
+    ruled: float  # log p after the rules
+
+
+class Table(NamedTuple):
+    """One lane's beams by the vocabulary."""
+
+    totals: Tensor
+    logprobs: Tensor
+    ruled: Tensor
+
+    def read(self, places: Tensor) -> list[Candidate]:
+        """The finite candidates at these flat places, best first, in one transfer from the device."""
+        columns = [tensor.take(places) for tensor in self]
+        vocabulary = self.totals.shape[1]
+        rows = torch.stack([(places // vocabulary).float(), (places % vocabulary).float(), *columns], 1).tolist()
+        found = [Candidate(int(beam), int(token), *values) for beam, token, *values in rows if values[0] != -math.inf]
+        if not all(math.isfinite(candidate.total) for candidate in found):
+            raise SpecError(
+                "dtype or search: a score is not a finite number. Use dtype float32, or less extreme search settings."
+            )
+        return sorted(found, key=lambda candidate: -candidate.total)
+
+
+def top(values: Tensor, count: int) -> Tensor:
+    """The indexes of each row's largest values. On a CPU, looking only in the best blocks is several times faster."""
+    rows, size = values.shape
+    blocks = size // _BLOCK
+    if not values.is_cpu or blocks < 4 * count:
+        return values.topk(min(count, size)).indices
+    best = values[:, : blocks * _BLOCK].unflatten(1, (blocks, _BLOCK)).amax(2).topk(count, sorted=False).indices
+    places = (best.unsqueeze(2) * _BLOCK + torch.arange(_BLOCK)).flatten(1)
+    places = torch.cat([places, torch.arange(blocks * _BLOCK, size).expand(rows, -1)], 1)
+    return places.gather(1, values.gather(1, places).topk(count).indices)
+
+
+def in_order(table: Table, keys: Tensor, count: int) -> Iterator[Candidate]:
+    """The `count` candidates with the largest keys, best total first; then further batches, if the walk goes on."""
+    keys = keys.reshape(1, -1)
+    met: set[tuple[int, int]] = set()
+    while True:
+        batch = table.read(top(keys, count)[0])
+        yield from (candidate for candidate in batch if candidate[:2] not in met)
+        if len(batch) < count:
+            return
+        met.update(candidate[:2] for candidate in batch)
+        count *= 2
+
+
+def draw_one(table: Table, generator: torch.Generator) -> list[Candidate]:
+    probabilities = table.ruled.softmax(-1)
+    # A beam with nothing allowed has no distribution; whatever is drawn for it is then discarded as not finite.
+    return table.read(torch.multinomial(probabilities.nan_to_num(1.0), 1, generator=generator)[0])
+
+
+def drawing_keys(totals: Tensor, width: int, generator: torch.Generator) -> Tensor:
+    """Ranking by these keys draws without replacement from softmax(totals), as torch.multinomial does."""
+    noise = totals.new_empty(width, totals.shape[1]).exponential_(generator=generator)[: len(totals)]
+    return totals - noise.clamp_(min=torch.finfo(noise.dtype).tiny).log_()

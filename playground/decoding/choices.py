@@ -1,0 +1,83 @@
+"""Recording, for each beam of a step, its alternatives and what each rule did to them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from playground.decoding.beams import Beam
+from playground.decoding.candidates import top
+from playground.decoding.rules import Ruled, flatten_allowed
+from playground.trace import Choice
+
+ALTERNATIVES = 8
+_DECIMALS = 4
+
+
+@dataclass(slots=True)
+class Turn:
+    """One beam's part in a step."""
+
+    beam: Beam
+    lane: int
+    taken: Mapping[int, list[int]] = field(default_factory=dict)  # by token, the earlier lanes that chose it
+    children: list[int] = field(default_factory=list)
+
+
+def choices_of(turns: Sequence[Turn], logprobs: Tensor, ruled: Ruled) -> list[Choice]:
+    favourites = top(logprobs, ALTERNATIVES).tolist()
+    tokens = [list(dict.fromkeys(best + turn.children)) for best, turn in zip(favourites, turns, strict=True)]
+    longest = max(map(len, tokens))
+    places = torch.tensor([row + row[:1] * (longest - len(row)) for row in tokens], device=logprobs.device)
+    stages = torch.stack([scores.gather(1, places) for scores in (logprobs, *(scores for _, scores in ruled.stages))], 1)
+    probabilities = logprobs.exp()
+    allowed_shares = _allowed_shares(turns, probabilities)
+    entropies = probabilities.mul_(logprobs).nansum(1).tolist()
+    names = [name for name, _ in ruled.stages]
+    choices = []
+    for place, (turn, row, scores) in enumerate(zip(turns, tokens, stages.tolist(), strict=True)):
+        shown = [index for index in range(len(row)) if math.isfinite(scores[0][index])]
+        choice = Choice(
+            node=turn.beam.node,
+            lane=turn.lane,
+            step=turn.beam.length,
+            entropy=round(abs(entropies[place]), _DECIMALS),
+            tokens=[row[index] for index in shown],
+            logprobs=[round(scores[0][index], _DECIMALS) for index in shown],
+            changes=_changes(names, scores, shown),
+            conflict=ruled.conflicts.get(place),
+        )
+        if not turn.taken.keys().isdisjoint(choice.tokens):
+            choice.taken_by = [turn.taken.get(token, []) for token in choice.tokens]
+        if turn.beam.position:
+            choice.mask_removed = min(max(1 - allowed_shares[place], 0.0), 1.0)
+            choice.forbidden = [token not in turn.beam.position.options for token in choice.tokens]
+        choices.append(choice)
+    return choices
+
+
+def _allowed_shares(turns: Sequence[Turn], probabilities: Tensor) -> list[float]:
+    allowed = [turn.beam.position.ids for turn in turns if turn.beam.position]
+    if not allowed:
+        return []
+    beams, tokens = flatten_allowed(allowed, probabilities.device)
+    return probabilities.new_zeros(len(turns)).index_add_(0, beams, probabilities[beams, tokens]).tolist()
+
+
+def _changes(names: Sequence[str], scores: list[list[float]], shown: list[int]) -> dict[str, list[float | None]]:
+    """A token that an earlier rule removed shows 0 here; one that the mask restored is back at the model's log p."""
+    changes = {}
+    for name, before, after in zip(names, scores, scores[1:], strict=False):
+        if before != after:
+            steps = [_change(before[index], after[index]) for index in shown]
+            if any(step != 0 for step in steps):
+                changes[name] = steps
+    return changes
+
+
+def _change(before: float, after: float) -> float | None:
+    if not math.isfinite(before):
+        return 0.0
+    return round(after - before, _DECIMALS) if math.isfinite(after) else None

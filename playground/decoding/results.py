@@ -1,0 +1,46 @@
+"""Turning a finished search's pools into results."""
+
+from playground.decoding.beams import Beam, Lane
+from playground.decoding.search import RowSearch
+from playground.decoding.text import pieces_of
+from playground.trace import Finish, Result, text_of
+
+
+def results_of(search: RowSearch, include_stop: bool) -> list[Result]:
+    results = [_result(search, lane, beam, include_stop) for lane in search.lanes for beam in lane.pool]
+    results.sort(key=lambda result: -result.score)
+    return results[: search.plan.settings["num_return_sequences"]]
+
+
+def _result(search: RowSearch, lane: Lane, beam: Beam, include_stop: bool) -> Result:
+    plan = search.plan
+    places = []
+    place = beam.node
+    while place >= 0:
+        places.append(place)
+        place = search.nodes[place].parent
+    places.reverse()
+    nodes = [search.nodes[place] for place in places]
+    ids = [node.token for node in nodes]
+    end_token = ids[-1] if ids and ids[-1] in plan.end_tokens else None
+    pieces = pieces_of(ids if end_token is None else ids[:-1], plan.token_bytes, plan.starts_text)
+    text = before_stop = text_of(pieces)
+    finish = Finish(reason=beam.reason or "cancelled", token_id=end_token)
+    if match := beam.watch.match:
+        finish = Finish(reason="stop_string", token=len(ids) - 1, overhang=text[match.end :], **match._asdict())
+        before_stop = text[: match.start]
+        text = text[: match.end] if include_stop else before_stop
+    return Result(
+        ids=ids,
+        text=text,
+        pieces=pieces if end_token is None else [*pieces, ""],
+        logprobs=[node.logprob for node in nodes],
+        score=lane.score(beam),
+        rules=sum(node.rules for node in nodes),
+        diversity=sum(node.diversity for node in nodes),
+        group=0 if plan.one_beam else lane.index,
+        lane=lane.index,
+        finish=finish,
+        near_misses=plan.stops.near_misses(before_stop),
+        nodes=places,
+    )

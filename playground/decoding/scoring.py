@@ -1,0 +1,53 @@
+"""What the search asks of a model: next-token logits for nodes of a token tree."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+from torch import Tensor
+
+
+class Path:
+    """A token sequence. Equal sequences are one object, so beams, rows and runs share their work."""
+
+    __slots__ = ("__weakref__", "context", "length", "parent", "token")
+    _interned: "WeakValueDictionary[tuple[Path | None, Hashable], Path]" = WeakValueDictionary()
+
+    def __init__(self, parent: "Path | None", token: int, context: Hashable) -> None:
+        self.parent = parent
+        self.token = token
+        self.context = context
+        self.length: int = parent.length + 1 if parent else 0
+
+    @classmethod
+    def empty(cls, context: Hashable) -> "Path":
+        """The start of all paths that share `context`: whatever else the logits depend on."""
+        path = cls._interned.get((None, context))
+        if path is None:
+            path = cls._interned[None, context] = Path(None, -1, context)
+        return path
+
+    def child(self, token: int) -> "Path":
+        path = self._interned.get((self, token))
+        if path is None:
+            path = self._interned[self, token] = Path(self, token, self.context)
+        return path
+
+    def extend(self, tokens: Iterable[int]) -> "Path":
+        path = self
+        for token in tokens:
+            path = path.child(token)
+        return path
+
+    def last(self, count: int) -> list[int]:
+        tokens: list[int] = []
+        path = self
+        while path.parent and len(tokens) < count:
+            tokens.append(path.token)
+            path = path.parent
+        return tokens[::-1]
+
+
+class Scorer(Protocol):
+    def logits(self, paths: Sequence[Path], ahead: Sequence[Path] = ()) -> Tensor:
+        """Float32, one row for each of the distinct `paths`. `ahead` are sure to be asked for later."""

@@ -1,0 +1,198 @@
+"""The one search loop. Greedy is one beam, and plain beam search is one group."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from playground.decoding.allowed import only_way_on
+from playground.decoding.beams import Beam, Lane
+from playground.decoding.candidates import Candidate, Table, draw_one, drawing_keys, in_order
+from playground.decoding.choices import Turn, choices_of
+from playground.decoding.plan import Plan
+from playground.decoding.rules import draws_per_beam
+from playground.decoding.scoring import Path, Scorer
+from playground.trace import Choice, Node, Reason
+from playground.trace import Lane as LaneRecord
+
+
+def search(
+    rows: Sequence["RowSearch"], scorer: Scorer, after_step: Callable[["RowSearch"], None], checkpoint: Callable[[], None]
+) -> None:
+    """Step all rows together, so that they share each forward pass."""
+    while going := [row for row in rows if row.beams]:
+        checkpoint()
+        places: dict[Path, int] = {}
+        wanted = [[places.setdefault(beam.path, len(places)) for beam in row.beams] for row in going]
+        logits = scorer.logits(list(places), [path for row in going for path in row.certain_paths()])
+        for row, own in zip(going, wanted, strict=True):
+            row.step(logits if own == list(range(len(logits))) else logits[own])
+            after_step(row)
+
+
+class RowSearch:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.nodes: list[Node] = []
+        self.choices: list[Choice] = []
+        self.steps = 0
+        self.first_new_node = 0
+        self.lanes = [
+            Lane(plan, index, generator, [Beam(plan.root, plan.allowed)])
+            for index, generator in enumerate(_generators(plan))
+        ]
+        reads = plan.rules.reads_history
+        self._history = torch.tensor([plan.context.start], device=plan.context.device) if reads else None
+
+    @property
+    def beams(self) -> list[Beam]:
+        return [beam for lane in self.lanes for beam in lane.live]
+
+    def certain_paths(self) -> list[Path]:
+        """Paths whose logits will be needed whatever the model says: the prefix, and one-way stretches of the mask."""
+        plan, left = self.plan, self.plan.context.max_new_tokens - self.steps - 1
+        if self.steps < len(plan.prefix):
+            stretches = [(self.beams[0], plan.prefix[:left])] if self.steps == 0 else []
+        else:
+            masked = [(beam, beam.position) for beam in self.beams if beam.position and plan.enforce]
+            stretches = [(beam, only_way_on(at, min(left, 16), plan.end_tokens.__contains__)) for beam, at in masked]
+        paths = []
+        for beam, tokens in stretches:
+            path = beam.path
+            for token in tokens:
+                path = path.child(token)
+                paths.append(path)
+        return paths
+
+    def step(self, logits: Tensor) -> None:
+        """`logits` has a row for each of `self.beams`."""
+        plan = self.plan
+        self.first_new_node = len(self.nodes)
+        turns = [Turn(beam, lane.index) for lane in self.lanes for beam in lane.live]
+        logprobs = logits.log_softmax(-1)
+        forced = self.steps < len(plan.prefix)
+        ruled = plan.rules.apply(self._advance_history(), logits, logprobs, self._allowed(forced), forced)
+        taken: dict[int, list[int]] = {}
+        first = 0
+        for lane in self.lanes:
+            chosen = plan.finished_group_tokens
+            if count := len(lane.live):
+                own = slice(first, first + count)
+                for turn in turns[own]:
+                    turn.taken = taken
+                self._walk(lane, self._candidates(lane, logprobs[own], ruled.scores[own], taken), turns, first)
+                chosen = [beam.path.token for beam in lane.live]
+                first += count
+            if plan.settings.get("diversity_penalty"):
+                taken = dict(taken)
+                for token in chosen:
+                    taken[token] = [*taken.get(token, ()), lane.index]
+        self.choices += choices_of(turns, logprobs, ruled)
+        self.steps += 1
+        if self.steps == plan.context.max_new_tokens:
+            self.end_live_beams("length")
+        for lane in self.lanes:
+            if not lane.record and (record := lane.done_after(self.steps)):
+                lane.record, lane.live = record, []
+
+    def end_live_beams(self, reason: Reason) -> None:
+        for lane in self.lanes:
+            if lane.live:
+                lane.record = LaneRecord(steps=self.steps, ending="length" if reason == "length" else "cancelled")
+            for beam in lane.live:
+                self._pool(lane, beam, reason)
+            lane.live = []
+
+    def _advance_history(self) -> Tensor | None:
+        if self._history is not None:
+            beams = self.beams
+            self._history = self._history[[beam.origin for beam in beams]]
+            if self.steps:
+                latest = self._history.new_tensor([[beam.path.token] for beam in beams])
+                self._history = torch.cat([self._history, latest], 1)
+        return self._history
+
+    def _allowed(self, forced: bool) -> list[Tensor] | None:
+        if forced:
+            return [torch.tensor([self.plan.prefix[self.steps]])] * len(self.beams)
+        if self.plan.allowed and self.plan.enforce:
+            return [beam.position.ids for beam in self.beams if beam.position]
+        return None
+
+    def _candidates(
+        self, lane: Lane, logprobs: Tensor, ruled: Tensor, taken: dict[int, list[int]]
+    ) -> Iterable[Candidate]:
+        plan = self.plan
+        totals = ruled + ruled.new_tensor([[beam.total] for beam in lane.live])
+        if taken:
+            counts = totals.new_tensor([len(lanes) for lanes in taken.values()])
+            totals[:, list(taken)] -= plan.settings["diversity_penalty"] * counts
+        table = Table(totals, logprobs, ruled)
+        if lane.generator and plan.one_beam:
+            return draw_one(table, lane.generator)
+        keys = drawing_keys(totals, plan.width, lane.generator) if lane.generator else totals
+        return in_order(table, keys, draws_per_beam(plan.settings) * plan.width)
+
+    def _walk(self, lane: Lane, candidates: Iterable[Candidate], turns: list[Turn], first: int) -> None:
+        """Take candidates best first until the lane has its width of live beams, and note the runner-up."""
+        plan = self.plan
+        parents, lane.live = lane.live, []
+        rank = -1
+        for rank, candidate in enumerate(candidates):
+            turn = turns[first + candidate.beam]
+            beam = turn.beam.extended(plan, candidate.token, candidate.total)
+            beam.origin = first + candidate.beam
+            if len(lane.live) == plan.width:
+                self._note(turn, candidate, beam, "outscored")
+                break
+            if not beam.reason:
+                self._note(turn, candidate, beam, "live")
+                lane.live.append(beam)
+            elif rank < plan.width:
+                self._note(turn, candidate, beam, "ended")
+                self._pool(lane, beam, beam.reason)
+            elif rank < 3 * plan.width:  # a common stop can end thousands in a row
+                self._note(turn, candidate, beam, "late")
+            if plan.one_beam:
+                break
+        if rank < 0:
+            for beam in parents:
+                self._pool(lane, beam, "dead_end")
+
+    def _note(self, turn: Turn, candidate: Candidate, beam: Beam, fate: str) -> None:
+        taken_by = turn.taken.get(candidate.token, [])
+        beam.node = len(self.nodes)
+        turn.children.append(candidate.token)
+        self.nodes.append(
+            Node(
+                parent=turn.beam.node,
+                lane=turn.lane,
+                step=self.steps,
+                token=candidate.token,
+                piece="" if candidate.token in self.plan.end_tokens else beam.decoded.piece,
+                logprob=candidate.logprob,
+                rules=candidate.ruled - candidate.logprob,
+                diversity=len(taken_by) * self.plan.settings.get("diversity_penalty", 0.0),
+                total=candidate.total,
+                fate=fate,
+                reason=beam.reason,
+                taken_by=taken_by,
+            )
+        )
+
+    def _pool(self, lane: Lane, beam: Beam, reason: Reason) -> None:
+        beam.reason = reason
+        if beam.node >= 0:
+            self.nodes[beam.node].fate, self.nodes[beam.node].reason = "ended", reason
+        if displaced := lane.admit(beam):
+            self.nodes[displaced.node].fate = "displaced"
+
+
+def _generators(plan: Plan) -> list[torch.Generator | None]:
+    if not plan.settings["do_sample"]:
+        return [None] * plan.lane_count
+
+    def seeded(offset: int) -> torch.Generator:
+        return torch.Generator(plan.context.device).manual_seed(plan.settings["seed"] + offset)
+
+    return [seeded(index) for index in range(plan.lane_count)] if plan.one_beam else [seeded(0)] * plan.lane_count

@@ -1,0 +1,91 @@
+"""Merging the spec's search settings with the model's generation config, and saying where each came from."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from playground.errors import SpecError
+from playground.spec import Search, Spec
+from playground.trace import Setting
+
+DEFAULT_NEW_TOKENS = 32
+TRANSFORMERS_DEFAULTS = {
+    "num_beams": 1, "num_beam_groups": 1, "diversity_penalty": 0.0, "length_penalty": 1.0, "early_stopping": False,
+    "do_sample": False, "temperature": 1.0, "top_k": 50, "top_p": 1.0, "repetition_penalty": 1.0,
+    "no_repeat_ngram_size": 0,
+}  # fmt: skip
+SAMPLING_ONLY = ("temperature", "top_h", "top_k", "top_p", "min_p", "typical_p", "epsilon_cutoff", "eta_cutoff")
+NEVER_FROM_THE_MODEL = ("max_new_tokens", "max_length", "num_return_sequences")
+TOKEN_SETTINGS = (
+    "eos_token_id", "decoder_start_token_id", "forced_bos_token_id", "forced_eos_token_id", "bad_words_ids",
+    "suppress_tokens", "begin_suppress_tokens", "sequence_bias",
+)  # fmt: skip
+
+
+def resolve(spec: Spec, generation_config: Mapping[str, Any]) -> dict[str, Setting]:
+    """Every setting in force, and every one that was given or configured but has no effect."""
+    configured = {
+        name: value
+        for name, value in generation_config.items()
+        if name in Search.model_fields and name not in NEVER_FROM_THE_MODEL
+    }
+    given = spec.search.model_dump(exclude_none=True)
+    values = _checked(spec, TRANSFORMERS_DEFAULTS | configured | given)
+    settings = {
+        name: Setting(value=value, source="spec" if name in given else "model" if name in configured else "transformers")
+        for name, value in values.items()
+    }
+    if "max_length" not in given:
+        settings.setdefault("max_new_tokens", Setting(value=DEFAULT_NEW_TOKENS, source="playground"))
+    settings.setdefault("num_return_sequences", Setting(value=values["num_beams"], source="playground"))
+    if values["do_sample"]:
+        settings.setdefault("seed", Setting(value=secrets.randbelow(2**31), source="drawn"))
+    _mark_unused(settings, values)
+    for name, value in generation_config.items():
+        if name not in configured and not (name in given and name in NEVER_FROM_THE_MODEL):
+            why = "only the spec sets it" if name in NEVER_FROM_THE_MODEL else "the playground does not implement it"
+            key = f"generation_config.{name}" if name in settings else name
+            settings[key] = Setting(value=value, source="model", ignored=why)
+    return settings
+
+
+def in_force(settings: Mapping[str, Setting]) -> dict[str, Any]:
+    return {name: setting.value for name, setting in settings.items() if not setting.ignored}
+
+
+def token_ids_in(value: Any) -> list[int]:
+    """The ids in a setting that holds an id, or lists of them at any depth."""
+    if isinstance(value, list | tuple):
+        return [token for item in value for token in token_ids_in(item)]
+    return [value] if isinstance(value, int) else []
+
+
+def _checked(spec: Spec, values: dict[str, Any]) -> dict[str, Any]:
+    if not values["do_sample"] and values["temperature"] == 0:
+        values["temperature"] = 1.0  # a common way for a config to say "greedy"
+    try:
+        search = Spec.parse({"model": spec.model, "prompt": ".", "search": values}).search
+    except SpecError as error:
+        raise SpecError(f"{error} (What the spec leaves unset comes from the model's generation config.)") from None
+    beams, wanted = search.num_beams or 1, search.num_return_sequences or 1
+    if wanted > beams and not (search.do_sample and beams == 1):
+        raise SpecError.about(
+            "search.num_return_sequences",
+            wanted,
+            f"more than search.num_beams = {beams}. Raise num_beams, or sample with one beam.",
+        )
+    return search.model_dump(mode="json", exclude_none=True)
+
+
+def _mark_unused(settings: dict[str, Setting], values: Mapping[str, Any]) -> None:
+    reasons = {}
+    if not values["do_sample"]:
+        reasons |= dict.fromkeys(SAMPLING_ONLY, "do_sample is off")
+    if values["num_beam_groups"] == 1:
+        reasons["diversity_penalty"] = "there is one group"
+    if "max_new_tokens" in values:
+        reasons["max_length"] = "max_new_tokens takes precedence"
+    if "min_new_tokens" in values:
+        reasons["min_length"] = "min_new_tokens takes precedence"
+    for name in reasons.keys() & settings.keys():
+        settings[name].ignored = reasons[name]

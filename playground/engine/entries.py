@@ -1,0 +1,104 @@
+"""Tokenising the allowed entries, and flagging those that will not do what their author expects."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from playground.decoding.allowed import TrieNode
+from playground.decoding.text import pieces_of
+from playground.errors import SpecError
+from playground.models.vocabulary import Vocabulary
+from playground.trace import EntryFlag, text_of
+
+Given = str | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Entries:
+    vocabulary: Vocabulary
+    given: tuple[Given, ...]  # strings have their leading space by now
+    ids: list[tuple[int, ...]]  # with the end token
+    end_tokens: tuple[int, ...]
+    starts_text: bool
+
+    @cached_property
+    def ordered(self) -> list[tuple[int, ...]]:
+        return sorted(set(self.ids))
+
+    @cached_property
+    def trie(self) -> TrieNode:
+        return TrieNode.root(self.ordered)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """What each entry's tokens really spell."""
+        spelled = {token: self.vocabulary.token_bytes(token) for token in {token for ids in self.ids for token in ids}}
+
+        def spell(ids: Sequence[int]) -> str:
+            if self.starts_text:
+                return text_of(pieces_of(ids, self.vocabulary.token_bytes, starts_text=True))
+            return b"".join(map(spelled.__getitem__, ids)).decode(errors="replace")
+
+        return [spell(self.without_end(ids)) for ids in self.ids]
+
+    def without_end(self, ids: Sequence[int]) -> Sequence[int]:
+        return ids[:-1] if ids and ids[-1] in self.end_tokens else ids
+
+    def has(self, ids: Sequence[int]) -> bool:
+        """Whether `ids` are a whole entry, whether or not the end token was reached."""
+        node = self.trie
+        for token in self.without_end(ids):
+            node = node.after(token)
+        return node.is_entry or any(node.after(token).is_entry for token in self.end_tokens)
+
+    def flags(self, stops: Sequence[str], max_new_tokens: int) -> list[EntryFlag]:
+        all_text = "\0".join(self.texts)
+        present = [stop for stop in stops if stop in all_text]
+        stopped = ((index, stop) for index, text in enumerate(self.texts if present else ()) for stop in present if stop in text)
+        lengths = (len(self.without_end(ids)) for ids in self.ids)
+        too_long = ((index, str(length + 1)) for index, length in enumerate(lengths) if length > max_new_tokens)
+        return [*self._lasting_flags, *self._flag("contains_stop", stopped), *self._flag("too_long", too_long)]
+
+    @cached_property
+    def _lasting_flags(self) -> list[EntryFlag]:
+        tokenizer, ends = self.vocabulary.tokenizer, set(self.end_tokens)
+        unknown_id = tokenizer.unk_token_id
+        unknown, differing, colliding, ending = [], [], [], []
+        first_with: dict[tuple[int, ...], int] = {}
+        for index, (given, ids, text) in enumerate(zip(self.given, self.ids, self.texts, strict=True)):
+            if isinstance(given, str) and given != text:
+                if unknown_id in ids and unknown_id not in ends:
+                    unknown.append((index, text))
+                elif self.vocabulary.label(ids[-1]) != given[len(text) :]:  # it may spell out its own end token
+                    differing.append((index, text))
+            if self.given[first := first_with.setdefault(ids, index)] != given:
+                colliding.append((index, self._name(first)))
+            if not ends.isdisjoint(ids[:-1]):
+                ending.append((index, self.vocabulary.label(next(token for token in ids if token in ends))))
+        found = {"unknown_token": unknown, "decodes_differently": differing, "collides": colliding, "contains_end": ending}
+        return [flag for kind, cases in found.items() for flag in self._flag(kind, cases)]
+
+    def _flag(self, kind: Any, cases: Iterable[tuple[int, str]]) -> list[EntryFlag]:
+        by_entry = dict(cases)
+        first = [(index, by_entry[index]) for index in sorted(by_entry)[:1]]
+        return [EntryFlag(kind=kind, count=len(by_entry), entry=self._name(index), detail=text) for index, text in first]
+
+    def _name(self, index: int) -> str:
+        given = self.given[index]
+        return given if isinstance(given, str) else self.texts[index]
+
+
+@lru_cache(maxsize=2)  # the page previews a list on every keystroke, then runs it
+def tokenise_entries(
+    vocabulary: Vocabulary, given: tuple[Given, ...], end_tokens: tuple[int, ...], starts_text: bool, add_space: bool
+) -> Entries:
+    if add_space:
+        given = tuple(f" {entry}" if isinstance(entry, str) and entry[:1].strip() else entry for entry in given)
+    encoded = iter(vocabulary.encode_all([entry for entry in given if isinstance(entry, str)], starts_text))
+    bare = (tuple(next(encoded)) if isinstance(entry, str) else entry for entry in given)
+    ids = [entry if entry and entry[-1] in end_tokens else entry + end_tokens[:1] for entry in bare]
+    if () in ids:
+        field = f"allowed.entries[{ids.index(())}]"
+        raise SpecError.about(field, given[ids.index(())], "it is empty, and the model has no end token. Remove it.")
+    return Entries(vocabulary, given, ids, end_tokens, starts_text)

@@ -1,0 +1,23 @@
+"""The one error that bad input raises."""
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 120
+
+
+class SpecError(ValueError):
+    """The message names the field, the value and the remedy."""
+
+    @classmethod
+    def about(cls, field: str, value: object, problem: str) -> "SpecError":
+        return cls(f"{field} = {_short.repr(value)}: {problem}")
+
+
+def did_you_mean(typed: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence with a leading space that offers the nearest names, or nothing."""
+    by_lower = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(typed[:200].lower(), by_lower, n=3, cutoff=cutoff)
+    return f" Did you mean {' or '.join(by_lower[name] for name in near)}?" if near else ""

@@ -1,0 +1,1 @@
+"""Plain-language explanations. Each is a function of traces, and needs no model."""

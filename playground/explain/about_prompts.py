@@ -1,0 +1,103 @@
+"""Findings about what the model saw of the prompt."""
+
+import re
+from collections.abc import Iterator
+
+from playground.explain.wording import counted, finding, percent, quoted
+from playground.spec import READS_PAST_THE_WINDOW
+from playground.trace import Finding, Prompt, Row, Trace, text_of
+
+_INSTRUCTION = re.compile(
+    r"\W*(please |translate|summari[sz]e|answer|write|rewrite|explain|classify|list |reply|respond|describe|extract|"
+    r"complete|continue|you are|your task|task:|question:|instructions?:|tl;dr)|.*\?\s*$",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(r"\S[^.?!:\n]*[.?!:]?")
+
+
+def check(trace: Trace, row: Row) -> Iterator[Finding]:
+    prompt = row.prompt
+    if prompt.audio_cut_seconds:
+        yield finding(
+            "prompt_cut",
+            f"The model never heard the last {prompt.audio_cut_seconds:.1f} s. The recording lasts "
+            f"{prompt.audio_seconds:.1f} s, and it hears {(prompt.audio_seconds or 0) - prompt.audio_cut_seconds:.0f}.",
+        )
+    if prompt.cut:
+        yield _cut(trace, row)
+        yield from _lost_instruction(trace, prompt)
+    if trace.window.policy in READS_PAST_THE_WINDOW:
+        yield from _left_window(trace, row)
+    text = text_of(prompt.pieces[-4:])
+    if not trace.environment.encoder_decoder and re.search(r"\S $", text) and not _end_is_cut(prompt):
+        own = trace.spec.prompt if not any(other.prompt for other in trace.spec.rows) else None
+        yield finding(
+            "trailing_space",
+            "The prompt ends with a space. Most words carry their space at the front, so a lone one steers the model "
+            "to the rare tokens that have none.",
+            own and "Remove the space",
+            prompt=own and own[:-1],
+        )
+    if row.language_probability is not None:
+        message = f"The language was detected, not given. The model chose {row.language}"
+        yield finding("language_detected", f"{message}, at {percent(row.language_probability)}.")
+
+
+def _end_is_cut(prompt: Prompt) -> bool:
+    return bool(prompt.cut) and prompt.cut[-1][1] == len(prompt.ids)
+
+
+def _cut(trace: Trace, row: Row) -> Finding:
+    prompt, policy = row.prompt, trace.window.policy
+    tokens = counted(prompt.cut_count, "token")
+    which = {"right": f"the last {tokens}", "middle": f"{tokens} in the middle"}.get(policy, f"the first {tokens}")
+    if trace.spec.messages:
+        which = f"{tokens} of the chat"
+    lead = f"The model read {which} only in training." if policy == "absorb" else f"The model never saw {which}."
+    kept_for_answer = f", and {prompt.reserved:,} are kept for the answer" if prompt.reserved else ""
+    message = f"{lead} The window holds {trace.window.size:,}{kept_for_answer}."
+    needed, limit = len(prompt.ids) + prompt.reserved, trace.window.config_limit
+    if trace.window.source == "spec" and (not limit or needed <= limit):
+        return finding("prompt_cut", message, f"Widen the window to {needed:,}", truncation={"window": needed})
+    return finding("prompt_cut", message, None if policy == "middle" else "Cut the middle", truncation={"policy": "middle"})
+
+
+def _lost_instruction(trace: Trace, prompt: Prompt) -> Iterator[Finding]:
+    """Instructions stand at either end of a prompt. The match is by English wording, so it says "looks like"."""
+    protected = {index for start, end in prompt.protected for index in range(start, end)}
+    own = [index for index in range(len(prompt.ids)) if index not in protected]
+    kept = set(prompt.kept())
+    for edge, place in ((own[:200], 0), (own[-200:], -1)):
+        sentences = _SENTENCE.findall(text_of([prompt.pieces[index] for index in edge]))
+        if not sentences or not _INSTRUCTION.match(sentences[place]) or (trace.spec.messages and place == 0):
+            continue
+        sentence = sentences[place].strip()
+        if sentence not in text_of([prompt.pieces[index] for index in edge if index in kept]):
+            yield finding(
+                "instruction_lost",
+                f"The cut took what looks like the instruction. The model did not get the whole of {quoted(sentence)}",
+                None if trace.window.policy == "middle" else "Keep both ends",
+                truncation={"policy": "middle"},
+            )
+
+
+def _left_window(trace: Trace, row: Row) -> Iterator[Finding]:
+    window = trace.window
+    read = len(row.prompt.ids) + max((lane.steps for lane in row.lanes), default=1) - 1
+    if not window.size or read <= window.size:
+        return
+    gone = counted(read - window.size, "token")
+    when = "By the last step" if row.lanes else "At the first step"
+    how = "The rest was read again from position 0." if window.policy == "slide" else (
+        "The cache entries that remain were computed with them in view, so the result is approximate."
+    )  # fmt: skip
+    structure = " Special tokens and chat scaffolding leave like any others." if row.prompt.protected else ""
+    yield finding("left_window", f"{when}, {gone} had left the window of {window.size:,}. {how}{structure}")
+    if window.policy == "evict" and window.position_table and read > window.position_table:
+        yield finding(
+            "positions_clamped",
+            f"{counted(read - window.position_table, 'token')} ran past the position table. It has "
+            f"{window.position_table:,} rows, so they all took the last one, which the model was never trained for.",
+            "Slide instead",
+            truncation={"policy": "slide"},
+        )

@@ -1,0 +1,56 @@
+"""Findings about stop strings that did not fire where one might expect."""
+
+from collections.abc import Iterator
+
+from playground.explain.wording import counted, finding, quoted
+from playground.trace import Finding, Row, Trace, text_of
+
+_NAMED = 3
+
+
+def check(trace: Trace, row: Row) -> Iterator[Finding]:
+    stops = list(dict.fromkeys(trace.spec.stop.strings))
+    if not stops or not row.results:
+        return
+    texts = [text_of(result.pieces) for result in row.results]
+    if not trace.environment.encoder_decoder:
+        yield from _straddling(stops, row, texts)
+    fired = {result.finish.string for result in row.results}
+    silent = [stop for stop in stops if stop not in fired]
+    ran_on = [text for result, text in zip(row.results, texts, strict=True) if result.finish.reason == "length"]
+    if silent and (ran_on or fired == {None}):
+        yield _missed(trace, row, silent, texts)
+
+
+def _straddling(stops: list[str], row: Row, texts: list[str]) -> Iterator[Finding]:
+    longest = max(map(len, stops))
+    ending = text_of([row.prompt.pieces[index] for index in row.prompt.kept()[-4 * longest :]])
+    openings = {text[:longest] for text in texts}
+    for stop in stops:
+        splits = (size for size in range(1, len(stop)) if ending.endswith(stop[:size]))
+        size = next((size for size in splits if any(opening.startswith(stop[size:]) for opening in openings)), 0)
+        if size:
+            yield finding(
+                "stop_straddles_prompt",
+                f"generate() would have stopped at once on {quoted(stop)}. The prompt ends with {quoted(stop[:size])} "
+                f"and the output starts with {quoted(stop[size:])}; here, stops match the output alone.",
+            )
+
+
+def _missed(trace: Trace, row: Row, silent: list[str], texts: list[str]) -> Finding:
+    names = ", ".join(map(quoted, silent[:_NAMED])) + (f" and {len(silent) - _NAMED:,} more" if silent[_NAMED:] else "")
+    lead = f"The stop{'s' * (len(silent) > 1)} {names} never fired."
+    everything = "\0".join(texts)
+    if "stop_on_suffix" in trace.spec.pitfalls and (passed := [stop for stop in silent if stop in everything]):
+        return finding("stop_missed", f"{lead} {quoted(passed[0])} is in the output, but it ends inside a token.")
+    misses = [
+        (text[miss.start : miss.end], miss.string)
+        for result, text in zip(row.results, texts, strict=True)
+        for miss in result.near_misses
+        if miss.string in silent
+    ]
+    if misses:
+        closest, stop = max(misses, key=lambda miss: len(miss[0]))
+        detail = f"The nearest miss was {quoted(closest)}: {counted(len(closest), 'character')} of {quoted(stop)}."
+        return finding("stop_missed", f"{lead} {detail}")
+    return finding("stop_missed", f"{lead} No result came near.")

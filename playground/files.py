@@ -1,0 +1,36 @@
+"""Reading the files that users bring: specs, and lists of allowed entries."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from playground.errors import SpecError
+from playground.spec import parse_json
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def read_json(file: Path, field: str) -> Any:
+    return parse_json(_read_text(file, field), f"{field} {file}")
+
+
+def read_entries(file: Path) -> Any:
+    """A JSON list, or text with an entry on each line, taken as typed."""
+    if file.suffix.lower() == ".json":
+        return read_json(file, "--allowed")
+    if file.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise SpecError.about("--allowed", str(file), "tables are not read. Save the column as .txt, one entry a line.")
+    lines = io.StringIO(_read_text(file, "--allowed"), newline=None).read().split("\n")
+    return [line for line in lines if line.strip()]
+
+
+def _read_text(file: Path, field: str) -> str:
+    try:
+        decoded = charset_normalizer.from_bytes(file.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    except OSError as error:
+        raise SpecError.about(field, str(file), f"cannot be read ({error.strerror}). Check the path.") from None
+    if decoded is None:
+        raise SpecError.about(field, str(file), "this is not text in a known encoding. Save it as UTF-8.")
+    return str(decoded)

@@ -1,0 +1,1 @@
+"""The only code that knows model and tokenizer internals."""

@@ -1,0 +1,46 @@
+"""Reading a recording into the features that a speech model takes."""
+
+import base64
+import io
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from torch import Tensor
+
+from playground.errors import SpecError
+
+# Playlist formats name other files and addresses, so only plain containers are opened.
+_FORMATS = "wav,w64,aiff,caf,au,flac,mp3,ogg,aac,mov,mp4,m4a,matroska,webm,asf,amr"
+
+
+@dataclass(frozen=True)
+class Recording:
+    features: Tensor
+    seconds: float
+    cut_seconds: float
+
+
+def read_recording(audio: str, extractor: Any) -> Recording:
+    """`audio` is a path or a data URI. Whatever is past the model's limit is cut."""
+    rate, limit = extractor.sampling_rate, extractor.n_samples
+    kept, count = [], 0
+    try:
+        data = base64.b64decode(audio.partition(",")[2]) if audio.startswith("data:") else Path(audio).read_bytes()
+        with av.open(io.BytesIO(data), "r", options={"format_whitelist": _FORMATS}) as container:
+            resampler = av.AudioResampler(format="fltp", rate=rate)
+            for frame in chain(container.decode(audio=0), [None]):
+                for block in resampler.resample(frame):
+                    if count < limit:
+                        kept.append(block.to_ndarray().mean(axis=0))
+                    count += block.samples
+    except (OSError, ValueError, IndexError, av.FFmpegError) as error:
+        cause = getattr(error, "strerror", None) or "it holds no sound"
+        raise SpecError.about("audio", audio, f"cannot be read ({cause}). Give a WAV, FLAC, MP3, Ogg or M4A file.") from None
+    if not count:
+        raise SpecError.about("audio", audio, "the recording is empty. Give one with sound in it.")
+    features = extractor(np.concatenate(kept)[:limit], sampling_rate=rate, return_tensors="pt")["input_features"]
+    return Recording(features, count / rate, max(count - limit, 0) / rate)

@@ -1,0 +1,138 @@
+"""Scoring beams as an ordinary batch with the model's own cache. The prompt or the encoder runs once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import EncoderDecoderCache
+from transformers.modeling_outputs import BaseModelOutput
+
+from playground.decoding.scoring import Path
+from playground.events import Monitor
+from playground.models.memory import Block, Memory
+from playground.models.reading import ModelScorer, Reading, cache_argument, reading_of
+from playground.trace import Cost
+
+
+@dataclass
+class _Batch:
+    places: dict[Path, int]
+    readings: list[Reading]
+    encoder_inputs: dict[str, Any]
+    cache: Any
+    logits: Tensor
+
+
+class BatchedScorer(ModelScorer):
+    """Paths of one length make one batch, so the decoder's input is never padded."""
+
+    name = "batched"
+
+    def __init__(self, model: Any, memory: Memory, cost: Cost, monitor: Monitor) -> None:
+        super().__init__(model, cost, monitor)
+        self._memory = memory
+        self._cache_argument = str(cache_argument(model))
+        self._starts: set[Path] = set()
+        self._encoded: dict[Reading, Tensor] = {}
+        self._batches: dict[int, _Batch] = {}
+
+    def root(self, reading: Reading, ids: Sequence[int]) -> Path:
+        self._starts.add(super().root(reading, ids[: reading.window]))
+        return super().root(reading, ids)
+
+    def logits(self, paths: Sequence[Path], ahead: Sequence[Path] = ()) -> Tensor:
+        rows: dict[Path, Tensor] = {}
+        batches = {}
+        for length in {path.length for path in paths}:
+            group = [path for path in paths if path.length == length]
+            remembered = [place[0].outputs[place[1]] for path in group if (place := self._memory.find(path))]
+            if len(remembered) < len(group):
+                batches[length] = self._reach(group)
+                self._memory.keep(Block(group, batches[length].logits))
+            rows.update(zip(group, batches[length].logits if length in batches else remembered, strict=True))
+        self._batches = batches
+        return torch.stack([rows[path] for path in paths])
+
+    def _reach(self, paths: list[Path]) -> _Batch:
+        """Step on from the last batch; or, when the paths did not come from it, from their start."""
+        batch = self._batches.pop(paths[0].length - 1, None)
+        if batch and all(path.parent in batch.places for path in paths):
+            return self._step(batch, paths)
+        levels = [paths]
+        while self._starts.isdisjoint(levels[-1]):
+            levels.append(list(dict.fromkeys(path.parent for path in levels[-1] if path.parent)))
+        batch = self._begin(levels.pop())
+        while levels:
+            batch = self._step(batch, levels.pop())
+        return batch
+
+    def _begin(self, paths: list[Path]) -> _Batch:
+        readings = [reading_of(path) for path in paths]
+        return self._read(paths, [path.last(path.length) for path in paths], self._encoder_inputs(readings), None)
+
+    def _step(self, batch: _Batch, paths: list[Path]) -> _Batch:
+        parents = [batch.places[path.parent] for path in paths if path.parent]
+        readings = [batch.readings[parent] for parent in parents]
+        same_sources = readings == batch.readings
+        if parents != list(range(len(batch.places))):
+            only_own = same_sources and isinstance(batch.cache, EncoderDecoderCache)
+            cache = batch.cache.self_attention_cache if only_own else batch.cache
+            cache.reorder_cache(torch.tensor(parents, device=self.device))
+        encoder_inputs = batch.encoder_inputs if same_sources else self._encoder_inputs(readings)
+        return self._read(paths, [[path.token] for path in paths], encoder_inputs, batch.cache)
+
+    def _read(self, paths: list[Path], ids: list[list[int]], encoder_inputs: dict[str, Any], cache: Any) -> _Batch:
+        inputs = {"decoder_input_ids" if encoder_inputs else "input_ids": torch.tensor(ids, device=self.device)}
+        length, window = paths[0].length, reading_of(paths[0]).window
+        if window and length > window:
+            visible = torch.arange(length, device=self.device) >= length - window
+            inputs["attention_mask"] = visible.long().expand(len(paths), -1)
+        output = self.forward(
+            self.model,
+            len(ids) * len(ids[0]),
+            use_cache=True,
+            **inputs | encoder_inputs | self.last_logits_only() | {self._cache_argument: cache},
+        )
+        places = {path: place for place, path in enumerate(paths)}
+        logits = output.logits[:, -1].to(self.device, torch.float32, copy=len(ids[0]) > 1)
+        return _Batch(places, [reading_of(path) for path in paths], encoder_inputs, output[self._cache_argument], logits)
+
+    def _encoder_inputs(self, readings: list[Reading]) -> dict[str, Any]:
+        if not self.model.config.is_encoder_decoder:
+            return {}
+        if not self._encoded.keys() >= set(readings):
+            self._encode([reading for reading in dict.fromkeys(map(reading_of, self._starts)) if reading not in self._encoded])
+        if len(set(readings)) == 1:
+            states = self._encoded[readings[0]].expand(len(readings), -1, -1)
+        else:
+            states = pad_sequence([self._encoded[reading] for reading in readings], batch_first=True)
+        mask = self._source_mask(readings)
+        inputs = {"encoder_outputs": BaseModelOutput(last_hidden_state=states)}  # type: ignore[arg-type]
+        return inputs if mask is None else inputs | {"attention_mask": mask}
+
+    def _encode(self, readings: list[Reading]) -> None:
+        readings.sort(key=lambda reading: reading.source.ids if reading.source else ())
+        sources = [reading.source for reading in readings if reading.source]
+        if features := [source.features for source in sources if source.features is not None]:
+            inputs = {"input_features": torch.cat(features).to(self.device, self.model.dtype)}
+        else:
+            # Some encoders count positions by skipping the pad id; padding on the right disturbs none.
+            ids = pad_sequence([torch.tensor(source.ids) for source in sources], batch_first=True)
+            inputs = {"input_ids": ids.to(self.device)}
+        count = sum(len(source.ids) for source in sources)
+        output = self.forward(self.model.get_encoder(), count, attention_mask=self._source_mask(readings), **inputs)
+        for reading, source, states in zip(readings, sources, output.last_hidden_state, strict=True):
+            self._encoded[reading] = states[: len(source.ids) or None]
+
+    def _source_mask(self, readings: list[Reading]) -> Tensor | None:
+        """From true lengths; None when nothing is masked, which is cheaper for the model."""
+        rows = {
+            reading: torch.tensor([token != reading.hidden_token for token in reading.source.ids], dtype=torch.long)
+            for reading in set(readings)
+            if reading.source
+        }
+        mask = pad_sequence([rows[reading] for reading in readings], batch_first=True)
+        return None if mask.all() else mask.to(self.device)

@@ -1,0 +1,55 @@
+"""What the model computed for token paths, kept from run to run within a budget of bytes."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from playground.decoding.scoring import Path
+
+BUDGET_BYTES = 256 * 1024**2
+
+
+@dataclass(eq=False)
+class Block:
+    """The outcome of one forward pass."""
+
+    paths: Sequence[Path]
+    outputs: Tensor  # a row for each path: its last hidden state, or its logits
+    entries: Tensor | None = None  # attention keys and values, with the paths on the last axis but one
+
+    @property
+    def size(self) -> int:
+        return self.outputs.nbytes + (0 if self.entries is None else self.entries.nbytes)
+
+
+class Memory:
+    def __init__(self, budget: int = BUDGET_BYTES) -> None:
+        self.budget = budget
+        self.size = 0
+        self._places: dict[Path, tuple[Block, int]] = {}
+        self._blocks: OrderedDict[Block, None] = OrderedDict()  # least recently used first
+
+    def find(self, path: Path) -> tuple[Block, int] | None:
+        if place := self._places.get(path):
+            self._blocks.move_to_end(place[0])
+        return place
+
+    def keep(self, block: Block) -> None:
+        self._blocks[block] = None
+        self.size += block.size
+        self._places.update((path, (block, index)) for index, path in enumerate(block.paths))
+        while self.size > self.budget:
+            self._forget_oldest()
+
+    def clear(self) -> None:
+        while self._blocks:
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        block, _ = self._blocks.popitem(last=False)
+        self.size -= block.size
+        for path in block.paths:
+            if self._places.get(path, (None,))[0] is block:
+                del self._places[path]

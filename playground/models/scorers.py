@@ -1,0 +1,44 @@
+"""Choosing the scorer for a model and a policy."""
+
+from typing import Any
+
+from playground.errors import SpecError
+from playground.events import Monitor
+from playground.models import tree_scorer
+from playground.models.batched_scorer import BatchedScorer
+from playground.models.memory import Memory
+from playground.models.reading import ModelScorer, Reading, cache_argument, takes
+from playground.models.rereading_scorer import RereadingScorer
+from playground.trace import Cost, Window
+
+
+def scorer_for(
+    model: Any, memory: Memory, window: Window, longest: int, hidden_token: int | None, cost: Cost, monitor: Monitor
+) -> tuple[ModelScorer, Reading]:
+    """`longest` is the most tokens that the decoder may be asked to read."""
+    overflows = window.size is not None and longest > window.size
+    sliding_window = window.size if window.policy == "slide" and overflows else None
+    evicts = window.policy == "evict" and overflows
+    as_tree = tree_scorer.serves(model)
+    rereads = not cache_argument(model) or (hidden_token is not None and not model.config.is_encoder_decoder)
+    if evicts and (obstacle := _why_not_evict(model, window, longest, as_tree, rereads)):
+        raise SpecError.about("truncation.policy", "evict", f"{obstacle}. Use slide.")
+    reading = Reading(hidden_token=hidden_token)
+    if rereads:
+        return RereadingScorer(model, sliding_window, None, cost, monitor), reading
+    if evicts:
+        reading = Reading(window=window.size, last_position=window.position_table and window.position_table - 1)
+    scorer = (tree_scorer.TreeScorer if as_tree else BatchedScorer)(model, memory, cost, monitor)
+    return RereadingScorer(model, sliding_window, scorer, cost, monitor) if sliding_window else scorer, reading
+
+
+def _why_not_evict(model: Any, window: Window, longest: int, as_tree: bool, rereads: bool) -> str | None:
+    if rereads:
+        return "this run keeps no cache to evict from (the model has none, or the mask_from_pad pitfall is on)"
+    layer_types = getattr(model.config, "layer_types", None) or ()
+    attends = all(kind in ("full_attention", "sliding_attention") for kind in layer_types)
+    if not attends or getattr(model, "_is_stateful", False) or not takes(type(model), "attention_mask"):
+        return "this model keeps a running state, which has no entries to evict"
+    if not as_tree and window.position_table and longest > window.position_table:
+        return f"{model.config.model_type} cannot hold {longest} cache entries, past its {window.position_table} positions"
+    return None

@@ -1,0 +1,247 @@
+"""What to run. Every way in builds a `Spec`; whatever can be checked without a model is checked here."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from playground.errors import SpecError, did_you_mean
+
+Policy = Literal["left", "right", "middle", "refuse", "slide", "evict", "absorb"]
+Pitfall = Literal["stop_on_first_token", "stop_on_suffix", "pad_in_diversity", "mask_from_pad", "fill_dead_beams"]
+Dtype = Literal["float32", "bfloat16", "float16"]
+POLICIES: tuple[Policy, ...] = get_args(Policy)
+READS_PAST_THE_WINDOW: tuple[Policy, ...] = ("slide", "evict")
+DECODER_ONLY: tuple[Policy, ...] = (*READS_PAST_THE_WINDOW, "absorb")
+PITFALLS: dict[Pitfall, str] = {
+    "stop_on_first_token": "a stop string is reduced to its first token",
+    "stop_on_suffix": "a stop is seen only at the very end of the text, so one that ends inside a token is missed",
+    "pad_in_diversity": "beams of finished groups count as the pad token in the diversity penalty",
+    "mask_from_pad": "prompt tokens equal to the pad id are masked out",
+    "fill_dead_beams": "spare beams are filled with forbidden tokens",
+}
+
+MAX_BEAMS = 1024
+MAX_ROWS = 256
+MAX_NEW_TOKENS = 100_000
+
+
+def _encodable(text: str) -> str:
+    text.encode()  # half a surrogate pair is valid JSON, but no tokenizer or database takes it
+    return text
+
+
+Text = Annotated[str, AfterValidator(_encodable)]
+Name = Annotated[str, Field(min_length=1, max_length=1000)]
+TokenId = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
+TokenIds = Annotated[list[TokenId], Field(min_length=1)]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Factor = Annotated[float, Field(ge=1e-6, le=1e6)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Message(_Section):
+    role: Name
+    content: Text
+
+
+class Truncation(_Section):
+    policy: Policy | None = None
+    window: Annotated[Count, Field(ge=1)] | None = None
+    snap: Literal["character", "line"] = "character"
+    absorb_steps: Annotated[int, Field(ge=1, le=10_000)] = 16
+    absorb_learning_rate: Annotated[float, Field(gt=0, le=1)] = 5e-5
+
+
+class Stop(_Section):
+    strings: list[Name] = []
+    token_ids: list[TokenId] = []
+    include: bool = False
+
+
+class Row(_Section):
+    prompt: Text | None = None
+    language: Name | None = None
+    start_token: TokenId | Name | None = None
+    prefix: Text | list[TokenId] | None = None
+
+
+class Allowed(_Section):
+    entries: Annotated[list[Text | list[TokenId]], Field(min_length=1)] | None = None
+    transitions: dict[Annotated[int, Field(ge=0, lt=2**31)], list[TokenId]] | None = None
+    mode: Literal["enforce", "observe"] = "enforce"
+    leading_space: bool = True
+    rank: bool = False
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.entries is not None and self.transitions is not None:
+            raise SpecError("allowed: both entries and transitions are set. Keep one of them.")
+        if self.entries is None and self.transitions is None:
+            raise SpecError("allowed: neither entries nor transitions is set. Give one, or leave allowed out.")
+        if self.rank and self.entries is None:
+            raise SpecError.about("allowed.rank", True, "only entries can be ranked. Give entries, or turn it off.")
+        return self
+
+
+class Search(_Section):
+    """transformers' names and meanings, plus `seed`. None leaves a setting to the model's config."""
+
+    max_new_tokens: Annotated[int, Field(ge=1, le=MAX_NEW_TOKENS)] | None = None
+    max_length: Annotated[int, Field(ge=1, le=MAX_NEW_TOKENS)] | None = None
+    min_new_tokens: Count | None = None
+    min_length: Count | None = None
+    num_beams: Annotated[int, Field(ge=1, le=MAX_BEAMS)] | None = None
+    num_beam_groups: Annotated[int, Field(ge=1, le=MAX_BEAMS)] | None = None
+    num_return_sequences: Annotated[int, Field(ge=1, le=MAX_BEAMS)] | None = None
+    diversity_penalty: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    length_penalty: Annotated[float, Field(ge=-50, le=50)] | None = None
+    early_stopping: bool | Literal["never"] | None = None
+    do_sample: bool | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None  # the page's numbers are exact up to here
+    temperature: Factor | None = None
+    top_k: Count | None = None
+    top_p: Share | None = None
+    top_h: Annotated[float, Field(gt=0, le=1)] | None = None
+    min_p: Share | None = None
+    typical_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    epsilon_cutoff: Annotated[float, Field(ge=0, lt=1)] | None = None
+    eta_cutoff: Annotated[float, Field(ge=0, lt=1)] | None = None
+    repetition_penalty: Factor | None = None
+    encoder_repetition_penalty: Factor | None = None
+    no_repeat_ngram_size: Count | None = None
+    encoder_no_repeat_ngram_size: Count | None = None
+    bad_words_ids: list[TokenIds] | None = None
+    sequence_bias: list[tuple[TokenIds, Annotated[float, Field(ge=-1e9, le=1e9)]]] | None = None
+    suppress_tokens: list[TokenId] | None = None
+    begin_suppress_tokens: list[TokenId] | None = None
+    exponential_decay_length_penalty: tuple[Count, Factor] | None = None
+    renormalize_logits: bool | None = None
+    remove_invalid_values: bool | None = None
+    eos_token_id: TokenId | list[TokenId] | None = None
+    pad_token_id: TokenId | None = None
+    bos_token_id: TokenId | None = None
+    decoder_start_token_id: TokenId | None = None
+    forced_bos_token_id: TokenId | None = None
+    forced_eos_token_id: TokenId | TokenIds | None = None
+
+    @model_validator(mode="after")
+    def _groups_divide_beams(self) -> Self:
+        beams, groups = self.num_beams, self.num_beam_groups
+        if beams and groups and beams % groups:
+            raise SpecError.about(
+                "search.num_beams",
+                beams,
+                f"not divisible by search.num_beam_groups = {groups}, and groups must be equally wide. "
+                f"Use {beams + groups - beams % groups} beams, or another number of groups.",
+            )
+        return self
+
+
+class Spec(_Section):
+    model: Name
+    prompt: Text | None = None
+    messages: Annotated[list[Message], Field(min_length=1)] | None = None
+    audio: Annotated[str, Field(min_length=1)] | None = None
+    tokenizer: Name | None = None
+    revision: Name | None = None
+    adapter: Name | None = None
+    device: Name | None = None
+    dtype: Dtype | None = None
+    source_language: Name | None = None
+    truncation: Truncation = Truncation()
+    stop: Stop = Stop()
+    rows: Annotated[list[Row], Field(min_length=1, max_length=MAX_ROWS)] = [Row()]
+    allowed: Allowed | None = None
+    search: Search = Search()
+    pitfalls: list[Pitfall] = []
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        given = [name for name in ("prompt", "messages", "audio") if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise SpecError(f"{' and '.join(given)}: only one of these can be set. Remove the other.")
+        for index, row in enumerate(self.rows):
+            if row.prompt is not None and self.audio is not None:
+                raise SpecError.about(f"rows[{index}].prompt", row.prompt, "the input is audio. Remove the prompt.")
+            if row.prompt == "":
+                raise SpecError.about(f"rows[{index}].prompt", "", "the prompt is empty. Type some text.")
+            if row.prompt is None and not (self.prompt or self.messages or self.audio):
+                raise SpecError.about(
+                    "prompt", self.prompt or "", "the prompt is empty. Type some text, or give messages or audio."
+                )
+        return self
+
+    @classmethod
+    def parse(cls, given: "Spec | Mapping[str, Any] | str | bytes") -> "Spec":
+        """A checked copy of a spec, a dict or JSON text. Raises nothing but `SpecError`."""
+        if isinstance(given, str | bytes):
+            given = parse_json(given, "spec")
+        try:
+            return cls.model_validate(given.model_dump() if isinstance(given, Spec) else given)
+        except ValidationError as error:
+            raise SpecError(_describe(error.errors())) from None
+
+
+def parse_json(text: str | bytes, field: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SpecError(f"{field}: not valid JSON ({error}). Mend it and try again.") from None
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """JSON merge patch (RFC 7386): objects merge, null removes a key, and anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        merged[key] = merge_patch(merged.get(key), value)
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "truncation": Truncation, "stop": Stop, "rows": Row, "allowed": Allowed, "search": Search, "messages": Message,
+}  # fmt: skip
+_FIELD_NAMES = {name for section in (Spec, *_SECTIONS.values()) for name in section.model_fields}
+
+
+def _describe(errors: list[ErrorDetails]) -> str:
+    """One line for each bad field. A union reports once per member; the member that got furthest speaks."""
+    lines: dict[str, str] = {}
+    for error in sorted(errors, key=lambda error: error["type"].endswith("_type"))[:50]:
+        field = _field_path(error)
+        if not any(known.startswith(field) for known in lines):
+            lines[field] = _describe_one(field, error)
+    return "\n".join(list(lines.values())[:5])
+
+
+def _field_path(error: ErrorDetails) -> str:
+    location = error["loc"]
+    unknown = location[-1] if error["type"] == "extra_forbidden" else None
+    parts = [part for part in location if isinstance(part, int) or part in _FIELD_NAMES or part == unknown]
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".") or "spec"
+
+
+def _describe_one(field: str, error: ErrorDetails) -> str:
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, SpecError):
+        return str(cause)
+    if error["type"] == "missing":
+        return f"{field}: this field is required. Add it."
+    problem = f"{error['msg']}."
+    if error["type"] == "extra_forbidden":
+        known = _SECTIONS.get(str(error["loc"][0]), Spec) if len(error["loc"]) > 1 else Spec
+        hint = did_you_mean(str(error["loc"][-1]), known.model_fields)
+        problem = "unknown key." + (hint or f" The keys here are {', '.join(known.model_fields)}.")
+    elif error["type"] == "model_type":
+        problem = "should be an object of named fields."
+    elif isinstance(cause, UnicodeError) or error["type"] == "string_unicode":
+        problem = "holds half of a surrogate pair, which is not a character. Remove it."
+    return str(SpecError.about(field, error["input"], problem))

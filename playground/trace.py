@@ -1,0 +1,236 @@
+"""What happened in a run: everything the views and findings need, with no model at hand.
+
+`pieces` always runs parallel to a list of ids and holds the text of each token. A token that ends
+inside a character has None, and the token that completes the character carries the text of both.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from playground.spec import Policy, Spec
+
+FORMAT = 1
+
+Span = tuple[int, int]
+Pieces = list[str | None]
+Reason = Literal["eos", "stop_string", "length", "dead_end", "cancelled"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Environment(_Record):
+    versions: dict[str, str]
+    model_type: str
+    encoder_decoder: bool
+    revision: str | None = None
+    device: str
+    dtype: str
+    scorer: str | None = None
+    uninitialised_weights: list[str] = []
+    tokenizer_mismatch: str | None = None
+
+
+class Window(_Record):
+    policy: Policy
+    size: int | None
+    source: Literal["spec", "config", "tokenizer", "none"]
+    config_limit: int | None
+    tokenizer_limit: int | None
+    position_table: int | None
+
+
+class Setting(_Record):
+    value: Any
+    source: Literal["spec", "model", "transformers", "playground", "drawn"]
+    ignored: str | None = None  # why it had no effect
+
+
+class Prompt(_Record):
+    ids: list[int]
+    pieces: Pieces
+    cut: list[Span] = []
+    protected: list[Span] = []
+    room: int | None = None
+    reserved: int = 0
+    audio_seconds: float | None = None
+    audio_cut_seconds: float = 0.0
+
+    @property
+    def cut_count(self) -> int:
+        return sum(end - start for start, end in self.cut)
+
+    def kept(self) -> list[int]:
+        """The indexes of the tokens that survived the cut."""
+        edges = [0, *(edge for span in self.cut for edge in span), len(self.ids)]
+        return [index for start, end in zip(edges[::2], edges[1::2], strict=True) for index in range(start, end)]
+
+    def kept_ids(self) -> list[int]:
+        return [self.ids[index] for index in self.kept()]
+
+
+class Finish(_Record):
+    reason: Reason
+    token_id: int | None = None  # the end token that fired
+    string: str | None = None
+    token: int | None = None
+    start: int | None = None
+    end: int | None = None
+    overhang: str | None = None  # what the last token added after the stop string
+
+
+class NearMiss(_Record):
+    string: str
+    start: int
+    end: int
+
+
+class Result(_Record):
+    ids: list[int]
+    text: str
+    pieces: Pieces
+    logprobs: list[float]
+    score: float  # (sum of logprobs + rules - diversity) / len(ids) ** length_penalty
+    rules: float
+    diversity: float
+    group: int
+    lane: int
+    finish: Finish
+    violations: list[int] = []
+    whole_entry: bool | None = None
+    near_misses: list[NearMiss] = []
+    nodes: list[int]
+
+
+# A run makes tens of thousands of the next two, so they are plain dataclasses.
+@dataclass(slots=True)
+class Node:
+    """One candidate that the search weighed. Its fate is one of:
+
+    live       became a beam
+    ended      ended and joined its lane's pool
+    displaced  ended, but the pool kept better ones
+    late       would have ended, but ranked below the lane's width
+    outscored  the best candidate that did not become a beam
+    """
+
+    parent: int  # index in Row.nodes; -1 at the first step
+    lane: int
+    step: int
+    token: int
+    piece: str | None
+    logprob: float
+    rules: float
+    diversity: float
+    total: float
+    fate: str
+    reason: str | None = None
+    taken_by: list[int] = field(default_factory=list)  # a lane for each earlier beam that chose this token
+
+
+@dataclass(slots=True)
+class Choice:
+    """What one beam could have written next: the model's favourites, then any other token that became a node."""
+
+    node: int  # the beam; -1 at the first step
+    lane: int
+    step: int
+    entropy: float
+    tokens: list[int]
+    logprobs: list[float]
+    changes: dict[str, list[float | None]]  # by rule, in order; None where the rule removed the token
+    taken_by: list[list[int]] | None = None
+    mask_removed: float | None = None  # the model's probability on tokens that the mask forbids
+    forbidden: list[bool] | None = None
+    conflict: str | None = None  # the rule that gave way to the mask or the prefix
+
+
+class Lane(_Record):
+    """A beam group, or one of several samples."""
+
+    steps: int
+    ending: Literal["first_ending", "pool_full", "cannot_improve", "no_beams", "length", "cancelled"]
+
+
+class EntryFlag(_Record):
+    kind: Literal["unknown_token", "decodes_differently", "collides", "contains_stop", "contains_end", "too_long"]
+    count: int
+    entry: str  # the first of them
+    detail: str
+
+
+class RankedEntry(_Record):
+    index: int  # in spec.allowed.entries
+    text: str
+    first_token: float
+    logprob: float
+    with_end: float
+    returned: bool
+
+
+class Absorbed(_Record):
+    losses: list[float]
+    kept_loss_before: float | None
+    kept_loss_after: float | None
+
+
+class Row(_Record):
+    prompt: Prompt
+    decoder_prefix: list[int] = []
+    decoder_prefix_roles: list[str] = []
+    source_tag: str | None = None
+    language: str | None = None
+    language_probability: float | None = None  # set when the language was detected
+    prefix: list[int] = []
+    max_new_tokens: int
+    leading_space: bool = False
+    entry_flags: list[EntryFlag] = []
+    results: list[Result] = []
+    nodes: list[Node] = []
+    choices: list[Choice] = []
+    lanes: list[Lane] = []
+    ranking: list[RankedEntry] | None = None
+    absorbed: Absorbed | None = None
+
+
+class Remedy(_Record):
+    label: str
+    patch: dict[str, Any]  # a JSON merge patch for the spec
+
+
+class Finding(_Record):
+    code: str
+    message: str
+    rows: list[int] = []
+    remedy: Remedy | None = None
+
+
+class Cost(_Record):
+    forward_passes: int = 0
+    tokens_computed: int = 0
+    seconds: float = 0.0
+
+
+class Trace(_Record):
+    id: str
+    format: int = FORMAT
+    created: str
+    spec: Spec
+    environment: Environment
+    window: Window
+    settings: dict[str, Setting]
+    vocabulary: dict[int, str] = {}  # a label for each id that nodes, choices and decoder prefixes mention
+    rows: list[Row]
+    findings: list[Finding] = []
+    cost: Cost = Cost()
+    cancelled: bool = False
+
+    def setting(self, name: str) -> Any:
+        return self.settings[name].value if name in self.settings else None
+
+
+def text_of(pieces: Pieces) -> str:
+    return "".join(filter(None, pieces))

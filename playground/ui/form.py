@@ -1,0 +1,47 @@
+"""The column of controls, read as a spec and written from one."""
+
+from typing import TYPE_CHECKING, Any
+
+import gradio as gr
+
+from playground.spec import Spec, merge_patch
+from playground.ui.components import Module
+from playground.ui.panels.allowed import AllowedPanel
+from playground.ui.panels.loading import LoadingPanel
+from playground.ui.panels.panel import Updates, Values
+from playground.ui.panels.pitfalls import PitfallsPanel
+from playground.ui.panels.prompt import PromptPanel
+from playground.ui.panels.rows import RowsPanel
+from playground.ui.panels.search import SearchPanel
+from playground.ui.panels.stops import StopsPanel
+from playground.ui.panels.truncation import TruncationPanel
+
+if TYPE_CHECKING:
+    from playground.engine.describing import Abilities
+
+
+class Form:
+    def __init__(self) -> None:
+        with gr.Column(elem_classes="dp-section", elem_id="panel-prompt"):
+            self.prompt = PromptPanel()
+            self.budget = Module(name="budget", elem_id="budget")
+        with gr.Row(elem_id="actions"):
+            self.run = gr.Button("Run", variant="primary", scale=3, min_width=0, elem_id="run")
+            self.stop = gr.Button("Stop", scale=1, min_width=0, elem_id="stop")
+        self.truncation, stops, self.rows, self.allowed = TruncationPanel(), StopsPanel(), RowsPanel(), AllowedPanel()
+        search, pitfalls, self.loading = SearchPanel(), PitfallsPanel(), LoadingPanel()
+        self.panels = (self.prompt, self.truncation, stops, self.rows, self.allowed, search, pitfalls, self.loading)
+        self.controls = [control for panel in self.panels for control in panel.controls]
+
+    def read(self, values: Values) -> dict[str, Any]:
+        parts = {key: value for panel in self.panels for key, value in panel.read(values).items()}
+        return dict(merge_patch({}, parts))  # drops what is unset
+
+    def write(self, spec: Spec) -> Updates:
+        return {control: value for panel in self.panels for control, value in panel.write(spec).items()}
+
+    def adapt(self, abilities: "Abilities", values: Values) -> Updates:
+        return {control: update for panel in self.panels for control, update in panel.adapt(abilities, values).items()}
+
+    def summaries(self, spec: Spec) -> dict[str, str]:
+        return {panel.name: panel.summary(spec) for panel in self.panels}

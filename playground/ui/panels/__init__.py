@@ -1,0 +1,1 @@
+"""The controls, a file for each panel."""

@@ -1,0 +1,65 @@
+"""The allowed tokens: entries, or a transition map."""
+
+import ast
+import json
+from typing import Any
+
+import gradio as gr
+
+from playground.errors import SpecError
+from playground.explain.wording import counted
+from playground.spec import Allowed, Spec
+from playground.ui import lines
+from playground.ui.panels.panel import Panel, Updates, Values
+
+
+class AllowedPanel(Panel):
+    name = "allowed"
+
+    def __init__(self) -> None:
+        with self.section("Allowed tokens"):
+            self.entries = gr.Textbox(
+                label="Allowed entries", lines=3, max_lines=10, elem_classes="dp-mono",
+                info="One a line: text, or token ids such as \\[257, 3797\\].",
+            )  # fmt: skip
+            self.mode = gr.Radio([("Enforce", "enforce"), ("Observe only", "observe")], value="enforce", label="Mask")
+            self.leading_space = gr.Checkbox(True, label="Add a leading space where needed", container=False)
+            self.rank = gr.Checkbox(label="Rank all entries", container=False)
+            self.transitions = gr.Textbox(
+                label="Transition map", lines=2, max_lines=8, placeholder="{373: [6565, 1336], 6565: [50256]}",
+                info="The ids that may follow each id. Used in place of the entries.", elem_classes="dp-mono",
+            )  # fmt: skip
+            self.make_map = gr.Button("Make the map from the entries", size="sm")
+
+    def read(self, values: Values) -> dict[str, Any]:
+        allowed = {"mode": values[self.mode], "leading_space": values[self.leading_space]}
+        if (values[self.transitions] or "").strip():
+            return {"allowed": allowed | {"transitions": _read_map(values[self.transitions])}}
+        entries = [lines.read_text_or_ids(line) for line in lines.split(values[self.entries]) if line.strip(" ")]
+        return {"allowed": allowed | {"entries": entries, "rank": values[self.rank]} if entries else None}
+
+    def write(self, spec: Spec) -> Updates:
+        allowed = spec.allowed or Allowed.model_construct()
+        return {
+            self.entries: "\n".join(map(lines.write_text_or_ids, allowed.entries or ())),
+            self.transitions: "" if allowed.transitions is None else json.dumps(allowed.transitions),
+            self.mode: allowed.mode,
+            self.leading_space: allowed.leading_space,
+            self.rank: allowed.rank,
+        }
+
+    def summary(self, spec: Spec) -> str:
+        if not (allowed := spec.allowed):
+            return "any"
+        size = counted(len(allowed.entries), "entry", "entries") if allowed.entries else "a map"
+        return f"{size} · {allowed.mode}"
+
+
+def _read_map(text: str) -> Any:
+    """A JSON map of ids is a Python literal too."""
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise SpecError.about(
+            "allowed.transitions", text, "this is neither JSON nor a Python dict. Write it like {373: [6565, 1336]}."
+        ) from None

@@ -1,0 +1,69 @@
+"""The model and what it reads: a prompt, a chat or a recording."""
+
+import base64
+import json
+import mimetypes
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import gradio as gr
+
+from playground.presets import DEFAULT_MODEL, PRESETS
+from playground.spec import Spec
+from playground.ui.components import table
+from playground.ui.panels.panel import Panel, Updates, Values
+
+if TYPE_CHECKING:
+    from playground.engine.describing import Abilities
+
+FIRST_PROMPT = "At noon we rowed ashore, and the old harbour was"
+
+
+class PromptPanel(Panel):
+    name = "prompt"
+
+    def __init__(self) -> None:
+        self.model = gr.Dropdown(list(PRESETS), value=DEFAULT_MODEL, label="Model", allow_custom_value=True)
+        with gr.Column(visible=False) as self._chat_box:
+            self.turns = table({"role": "Role", "content": "Text"}, "earlier turn", "turns")
+        self.prompt = gr.Textbox(FIRST_PROMPT, label="Prompt", lines=4, max_lines=12, elem_id="prompt")
+        self.audio = gr.Audio(label="Audio", type="filepath", visible=False, editable=False, buttons=[])
+        self.chat = gr.Checkbox(label="Send as a chat message", container=False)
+        self.chat.change(
+            lambda chat: gr.update(visible=chat), self.chat, self._chat_box, queue=False, api_visibility="private"
+        )
+
+    def read(self, values: Values) -> dict[str, Any]:
+        spec: dict[str, Any] = {"model": (values[self.model] or "").strip()}
+        prompt = values[self.prompt] or None
+        if file := values[self.audio]:
+            kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
+            return spec | {"audio": f"data:{kind};base64,{base64.b64encode(Path(file).read_bytes()).decode()}"}
+        if not values[self.chat]:
+            return spec | {"prompt": prompt}
+        turns = [turn for turn in json.loads(values[self.turns]) if any(turn.values())]
+        messages = [{"role": turn.get("role", "").strip(), "content": turn.get("content", "")} for turn in turns]
+        return spec | {"messages": messages + [{"role": "user", "content": prompt}] * bool(prompt) or None}
+
+    def write(self, spec: Spec) -> Updates:
+        turns = [message.model_dump() for message in spec.messages or ()]
+        prompt = turns.pop()["content"] if turns and turns[-1]["role"] == "user" and turns[-1]["content"] else spec.prompt
+        return {
+            self.model: spec.model,
+            self.prompt: gr.update(value=prompt or "", visible=not spec.audio),
+            self.turns: json.dumps(turns),
+            self.chat: gr.update(value=bool(spec.messages), **{"visible": True} if spec.messages else {}),
+            self.audio: gr.update(value=_sound(spec.audio), visible=bool(spec.audio)),
+        }
+
+    def adapt(self, abilities: "Abilities", values: Values) -> Updates:
+        has_audio = abilities.hears_audio or bool(values[self.audio])
+        return {
+            self.prompt: gr.update(visible=not abilities.hears_audio),
+            self.audio: gr.update(visible=has_audio),
+            self.chat: gr.update(visible=abilities.chats or values[self.chat]),
+        }
+
+
+def _sound(audio: str | None) -> bytes | None:
+    return base64.b64decode(audio.partition(",")[2]) if audio and audio.startswith("data:") else None

@@ -1,0 +1,78 @@
+"""Length, beams, groups and sampling."""
+
+import json
+from typing import Any
+
+import gradio as gr
+from gradio.components import Component
+
+from playground.errors import SpecError
+from playground.explain.wording import counted
+from playground.spec import Spec, parse_json
+from playground.ui.panels.panel import Panel, Updates, Values, whole
+
+# In pairs: the setting, its label, and the step of its arrows.
+_NUMBERS = (
+    (("max_new_tokens", "New tokens", 1), ("min_new_tokens", "At least", 1)),
+    (("num_beams", "Beams", 1), ("num_beam_groups", "Groups", 1)),
+    (("diversity_penalty", "Diversity penalty", 0.1), ("length_penalty", "Length penalty", 0.1)),
+    (("repetition_penalty", "Repetition penalty", 0.1), ("no_repeat_ngram_size", "No-repeat n-gram", 1)),
+    (("num_return_sequences", "Results", 1), ("seed", "Seed", 1)),
+    (("temperature", "Temperature", 0.1), ("top_k", "Top-k", 1), ("top_p", "Top-p", 0.05)),
+)
+_SWITCHES: dict[str, tuple[str, dict[str, Any]]] = {
+    "do_sample": ("Sampling", {"auto": None, "on": True, "off": False}),
+    "early_stopping": ("Early stopping", {"auto": None, "true": True, "false": False, "never": "never"}),
+}
+
+
+class SearchPanel(Panel):
+    name = "search"
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, gr.Number] = {}
+        with self.section("Search"):
+            for row in _NUMBERS:
+                with gr.Row():
+                    for name, label, step in row:
+                        self._numbers[name] = gr.Number(None, label=label, step=step, placeholder="auto", min_width=70)
+            self._switches = {
+                name: gr.Radio(list(choices), value="auto", label=label) for name, (label, choices) in _SWITCHES.items()
+            }
+            self.others = gr.Textbox(
+                label="Other settings", placeholder='{"eos_token_id": 13}', elem_classes="dp-mono",
+                info="JSON, with transformers' names. What is left unset comes from the model's config.",
+            )  # fmt: skip
+
+    @property
+    def controls(self) -> list[Component]:
+        return [*self._numbers.values(), *self._switches.values(), self.others]
+
+    def read(self, values: Values) -> dict[str, Any]:
+        others = parse_json((values[self.others] or "").strip() or "{}", "Other settings")
+        if not isinstance(others, dict):
+            raise SpecError.about("search", others, 'the other settings should be an object, like {"min_p": 0.1}.')
+        search = {name: whole(values[box]) for name, box in self._numbers.items()}
+        search |= {name: _SWITCHES[name][1][values[radio]] for name, radio in self._switches.items()}
+        search = {name: value for name, value in search.items() if value is not None}
+        for name in search.keys() & others.keys():
+            raise SpecError.about(f"search.{name}", others[name], "it is also set in its own box. Keep one of the two.")
+        return {"search": search | others}
+
+    def write(self, spec: Spec) -> Updates:
+        search = spec.search.model_dump(exclude_none=True)
+        updates: Updates = {box: search.pop(name, None) for name, box in self._numbers.items()}
+        for name, radio in self._switches.items():
+            value = search.pop(name, None)
+            updates[radio] = next(choice for choice, meaning in _SWITCHES[name][1].items() if meaning == value)
+        return updates | {self.others: json.dumps(search) if search else ""}
+
+    def summary(self, spec: Spec) -> str:
+        search = spec.search
+        parts = [
+            search.num_beams and counted(search.num_beams, "beam"),
+            search.num_beam_groups and counted(search.num_beam_groups, "group"),
+            search.do_sample and "sampling",
+            search.max_new_tokens and f"{search.max_new_tokens:,} new",
+        ]
+        return " · ".join(str(part) for part in parts if part) or ("custom" if search.model_dump(exclude_none=True) else "auto")

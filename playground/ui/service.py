@@ -1,0 +1,65 @@
+"""What the page and the HTTP endpoint share: one worker for the model, the store, and what visitors may ask for."""
+
+import importlib
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from huggingface_hub import try_to_load_from_cache
+
+import playground
+from playground.errors import SpecError
+from playground.events import Monitor
+from playground.presets import DEFAULT_MODEL, PRESETS
+from playground.spec import Spec
+from playground.store.runs import RunStore
+from playground.trace import Trace
+
+T = TypeVar("T")
+
+
+class Service:
+    def __init__(self, store: RunStore, public: bool) -> None:
+        self.store = store
+        self.public = public
+        self._worker = ThreadPoolExecutor(1, "model")
+        self._imported: Future[Any] | None = None
+
+    def warm_up(self) -> None:
+        """Import torch and load the default model behind the page. Nothing is downloaded unasked."""
+        self._imported = self._worker.submit(importlib.import_module, "playground.engine.comparing")
+        self._worker.submit(self._load_default)
+
+    def wait_for_imports(self) -> None:
+        """transformers imports its parts lazily, and that is not safe from two threads at once."""
+        if self._imported:
+            self._imported.result()
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        return self._worker.submit(job)
+
+    def admit(self, given: Any) -> Spec:
+        spec = Spec.parse(given)
+        self.check_files(spec.model, tokenizer=spec.tokenizer, revision=spec.revision, adapter=spec.adapter)
+        if self.public and spec.audio and not spec.audio.startswith("data:"):
+            raise SpecError.about("audio", spec.audio, "a public server reads no paths. Send a data URI.")
+        return spec
+
+    def check_files(self, model: str, **others: str | None) -> None:
+        if not self.public:
+            return
+        if model not in PRESETS:
+            raise SpecError.about("model", model, f"this public server offers only {', '.join(PRESETS)}.")
+        for field, value in others.items():
+            if value:
+                raise SpecError.about(field, value, "a public server loads only its own models. Leave it unset.")
+
+    @staticmethod
+    def run(spec: Spec, monitor: Monitor) -> Trace:
+        return playground.run(spec, monitor.on_event, monitor.cancel)
+
+    def _load_default(self) -> None:
+        if isinstance(try_to_load_from_cache(DEFAULT_MODEL, "model.safetensors"), str):
+            with suppress(SpecError):  # the first run will say what is wrong
+                playground.run({"model": DEFAULT_MODEL, "prompt": "Hello", "search": {"max_new_tokens": 1}})
