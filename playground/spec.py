@@ -178,6 +178,14 @@ class Spec(_Section):
                 )
         return self
 
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise SpecError(_describe(error.errors())) from None
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # or validation would call it too
+
     @classmethod
     def parse(cls, given: "Spec | Mapping[str, Any] | str | bytes") -> "Spec":
         """A checked copy of a spec, a dict or JSON text. Raises nothing but `SpecError`."""
@@ -209,7 +217,7 @@ def merge_patch(target: Any, patch: Any) -> Any:
 _SECTIONS: dict[str, type[BaseModel]] = {
     "truncation": Truncation, "stop": Stop, "rows": Row, "allowed": Allowed, "search": Search, "messages": Message,
 }  # fmt: skip
-_FIELD_NAMES = {name for section in (Spec, *_SECTIONS.values()) for name in section.model_fields}
+_FIELD_NAMES = {*Spec.model_fields, *(name for section in _SECTIONS.values() for name in section.model_fields)}
 
 
 def _describe(errors: list[ErrorDetails]) -> str:

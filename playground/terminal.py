@@ -1,6 +1,7 @@
 """A trace as coloured tokens in a terminal."""
 
 import re
+from itertools import pairwise
 
 from rich.console import Console
 from rich.text import Text
@@ -45,7 +46,7 @@ def _heading(trace: Trace, row: Row, number: int) -> Text:
 def _prompt(prompt: Prompt) -> Text:
     line = Text()
     edges = [0, *(edge for span in prompt.cut for edge in span), len(prompt.ids)]
-    for part, (start, end) in enumerate(zip(edges, edges[1:], strict=False)):
+    for part, (start, end) in enumerate(pairwise(edges)):
         pieces = prompt.pieces[start:end]
         if (hidden := len(pieces) - 2 * _SHOWN_AT_EACH_END) > 0:
             pieces = [*pieces[:_SHOWN_AT_EACH_END], f" …{hidden:,} tokens… ", *pieces[-_SHOWN_AT_EACH_END:]]

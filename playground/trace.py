@@ -26,6 +26,7 @@ class Environment(_Record):
     versions: dict[str, str]
     model_type: str
     encoder_decoder: bool
+    language_scheme: str | None = None  # how the model is told a language
     revision: str | None = None
     device: str
     dtype: str
@@ -186,6 +187,7 @@ class Row(_Record):
     language_probability: float | None = None  # set when the language was detected
     prefix: list[int] = []
     max_new_tokens: int
+    trie: int | None = None  # index in Trace.tries
     leading_space: bool = False
     entry_flags: list[EntryFlag] = []
     results: list[Result] = []
@@ -218,11 +220,13 @@ class Trace(_Record):
     id: str
     format: int = FORMAT
     created: str
+    parent: str | None = None  # the run that this one was branched from, or mends
     spec: Spec
     environment: Environment
     window: Window
     settings: dict[str, Setting]
-    vocabulary: dict[int, str] = {}  # a label for each id that nodes, choices and decoder prefixes mention
+    vocabulary: dict[int, str] = {}  # a label for each id that choices, tries and decoder prefixes mention
+    tries: list[list[tuple[int, ...]]] = []  # the allowed entries as sorted ids; rows with the same share one
     rows: list[Row]
     findings: list[Finding] = []
     cost: Cost = Cost()

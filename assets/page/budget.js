@@ -15,7 +15,10 @@ export function mount(root) {
     const limit = budget.window.config_limit && counted(budget.window.config_limit, "position");
     show(
       root,
-      budget.prompt.audio_seconds === null ? tokens(budget) : note(`${fixed(budget.prompt.audio_seconds, 1)} s of audio`),
+      budget.prompt.audio_seconds === null
+        ? tokens(budget)
+        : note(`${fixed(budget.prompt.audio_seconds, 1)} s of audio`),
+      budget.edges.map((each) => edge(each, budget.prompt)),
       note([device.toUpperCase(), dtype, limit].filter(Boolean).join(" · ")),
       budget.warnings.map(warning),
     );
@@ -24,6 +27,21 @@ export function mount(root) {
 
 function warning(message) {
   return h("p", { class: "dp-note dp-warning" }, message);
+}
+
+// Where the cut falls in the text.
+function edge([place, before, after], { cut }) {
+  const cutIsBefore = place === cut[0][1];
+  const side = (text, isCut) => h(isCut ? "s" : "span", {}, text.replaceAll("\n", "↵"));
+  return h(
+    "p",
+    { class: "dp-note dp-edge-of-cut", dir: "auto" },
+    "…",
+    side(before, cutIsBefore),
+    "✂",
+    side(after, !cutIsBefore),
+    "…",
+  );
 }
 
 function tokens({ tokens: count, prompt, window }) {
@@ -39,9 +57,20 @@ function tokens({ tokens: count, prompt, window }) {
   const cut = parts.reduce((sum, [kind, size]) => sum + (kind === "cut" ? size : 0), 0);
   const free = window.size - (count - cut) - prompt.reserved;
   parts.push(["kept", count - at], ["new", prompt.reserved], ["free", free]);
-  const sum = [`${number(count - cut)} ${cut ? "kept" : "in the prompt"}`, prompt.reserved && `${number(prompt.reserved)} new`, free && `${number(free)} free`];
+  const sum = [
+    `${number(count - cut)} ${cut ? "kept" : "in the prompt"}`,
+    prompt.reserved && `${number(prompt.reserved)} new`,
+    free && `${number(free)} free`,
+  ];
   return [
-    h("div", { class: "dp-budget" }, parts.map(([kind, size]) => size > 0 && h("i", { class: `dp-budget-${kind}`, style: `flex: ${size}` }))),
-    note(cut > 0 && `${number(cut)} ${overflow ? "out of view" : "cut"} · `, `${sum.filter(Boolean).join(" + ")} = window of ${number(window.size)}`),
+    h(
+      "div",
+      { class: "dp-budget" },
+      parts.map(([kind, size]) => size > 0 && h("i", { class: `dp-budget-${kind}`, style: `flex: ${size}` })),
+    ),
+    note(
+      cut > 0 && `${number(cut)} ${overflow ? "out of view" : "cut"} · `,
+      `${sum.filter(Boolean).join(" + ")} = window of ${number(window.size)}`,
+    ),
   ];
 }

@@ -10,12 +10,25 @@ export function mount(root, { trigger }) {
       event.preventDefault();
       trigger("select", { id });
     };
-    const link = h("a", { href: `?run=${encodeURIComponent(id)}`, onclick: open, dir: "auto" }, clipped(prompt.trim() || "(blank)", 90));
+    const link = h(
+      "a",
+      { href: `?run=${encodeURIComponent(id)}`, onclick: open, dir: "auto" },
+      clipped(prompt.trim() || "(blank)", 90),
+    );
     return [new Date(created).toLocaleString(), link, h("span", { dir: "auto" }, clipped(output, 90)), model];
   };
   return (value) => {
     const { runs = [], more, note } = JSON.parse(value || "{}");
     const older = more && button("Show older ones", () => trigger("expand", { count: runs.length * 4 }));
-    show(root, card("sessions", "Saved runs", note, runs.length > 0 && table(["When", "Input", "Best output", "Model"], runs.map(line)), older));
+    show(
+      root,
+      card(
+        "sessions",
+        "Saved runs",
+        note,
+        runs.length > 0 && table(["When", "Input", "Best output", "Model"], runs.map(line)),
+        older,
+      ),
+    );
   };
 }

@@ -15,7 +15,11 @@ export function mount(root, { props, trigger, options: { columns, noun } }) {
     send();
   };
   const field = (record, index, [name, label]) => {
-    const box = h("textarea", { rows: 1, dir: "auto", "data-field": name, "aria-label": `${label} of ${noun} ${index + 1}` }, record[name]);
+    const box = h(
+      "textarea",
+      { rows: 1, dir: "auto", "data-field": name, "aria-label": `${label} of ${noun} ${index + 1}` },
+      record[name],
+    );
     box.addEventListener("input", (event) => {
       event.stopPropagation();
       record[name] = box.value;
@@ -25,10 +29,25 @@ export function mount(root, { props, trigger, options: { columns, noun } }) {
   };
   const draw = () => {
     const forms = records.map((record, index) => {
-      const remove = button("×", () => rearrange(records.toSpliced(index, 1)), { "aria-label": `Remove ${noun} ${index + 1}` });
-      return h("div", { class: "dp-record" }, h("div", {}, Object.entries(columns).map((column) => field(record, index, column))), remove);
+      const remove = button("×", () => rearrange(records.toSpliced(index, 1)), {
+        "aria-label": `Remove ${noun} ${index + 1}`,
+      });
+      return h(
+        "div",
+        { class: "dp-record" },
+        h(
+          "div",
+          {},
+          Object.entries(columns).map((column) => field(record, index, column)),
+        ),
+        remove,
+      );
     });
-    show(root, forms, button(`Add ${/^[aeiou]/.test(noun) ? "an" : "a"} ${noun}`, () => rearrange([...records, {}])));
+    show(
+      root,
+      forms,
+      button(`Add ${/^[aeiou]/.test(noun) ? "an" : "a"} ${noun}`, () => rearrange([...records, {}])),
+    );
   };
   return (value) => {
     if (value === sent) return;

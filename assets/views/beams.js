@@ -13,12 +13,17 @@ export function beamsCard(searches, rowIndex, { onRow, onStep }) {
   const go = (step) => onStep(Math.min(Math.max(step, 1), search.steps));
   slider.addEventListener("input", () => go(slider.valueAsNumber));
 
+  const runnersUp = h("input", { type: "checkbox", onchange: () => tree.showRejected(runnersUp.checked) });
+
   let timer = null;
   const play = button("Play", () => {
     if (timer) return pause();
     play.textContent = "Pause";
     if (tree.step === search.steps) go(1);
-    timer = setInterval(() => (tree.step < search.steps && play.isConnected ? go(tree.step + 1) : pause()), MILLISECONDS_A_STEP);
+    timer = setInterval(
+      () => (tree.step < search.steps && play.isConnected ? go(tree.step + 1) : pause()),
+      MILLISECONDS_A_STEP,
+    );
   });
   const pause = () => {
     clearInterval(timer);
@@ -26,14 +31,16 @@ export function beamsCard(searches, rowIndex, { onRow, onStep }) {
     play.textContent = "Play";
   };
 
-  const rows = searches.length > 1 && searches.map(({ row }, index) => {
-    const name = `Row ${index + 1}${row.language ? ` · ${row.language}` : ""}`;
-    return button(name, () => onRow(index), { "aria-pressed": String(index === rowIndex) });
-  });
+  const rows =
+    searches.length > 1 &&
+    searches.map(({ row }, index) => {
+      const name = `Row ${index + 1}${row.language ? ` · ${row.language}` : ""}`;
+      return button(name, () => onRow(index), { "aria-pressed": String(index === rowIndex) });
+    });
   const element = card(
     "beams",
     "Beams, by group",
-    "solid: returned · dashed: dropped · faint: never kept · ■ ended · ◆ diversity penalty",
+    "solid: returned · dashed: dropped · ■ ended · ◆ diversity penalty",
     rows && h("div", { class: "dp-bar" }, rows),
     tree.element,
     h(
@@ -42,6 +49,7 @@ export function beamsCard(searches, rowIndex, { onRow, onStep }) {
       play,
       slider,
       position,
+      search.setting("num_beams") > 1 && h("label", {}, runnersUp, " Runners-up"),
       button("−", () => tree.zoom(0.8), { "aria-label": "Zoom out" }),
       button("+", () => tree.zoom(1.25), { "aria-label": "Zoom in" }),
     ),

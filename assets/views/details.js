@@ -1,7 +1,7 @@
 // The run's settings, where each came from, and what it ran on.
 
-import { h, note, table } from "./dom.js";
-import { clipped, counted } from "./words.js";
+import { button, h, note, table } from "./dom.js";
+import { clipped, counted, fixed } from "./words.js";
 
 const SOURCES = {
   spec: "you",
@@ -11,6 +11,23 @@ const SOURCES = {
   drawn: "drawn at random",
 };
 const WINDOW_SOURCES = { spec: "you", config: "the model's config", tokenizer: "the tokenizer", none: "" };
+
+export function toolsCard(trace, onShowIds) {
+  const { device, dtype } = trace.environment;
+  const ids = h("input", { type: "checkbox", onchange: () => onShowIds(ids.checked) });
+  const download = () => {
+    const href = URL.createObjectURL(new Blob([JSON.stringify(trace)], { type: "application/json" }));
+    h("a", { href, download: `trace-${trace.id}.json` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 10_000);
+  };
+  const facts = [trace.spec.model, device, dtype, `${fixed(trace.cost.seconds)} s`, trace.cancelled && "stopped early"];
+  return h(
+    "div",
+    { class: "dp-card", "data-card": "tools" },
+    note(facts.filter(Boolean).join(" · ")),
+    h("div", { class: "dp-bar" }, h("label", {}, ids, " Show token ids"), button("Download the trace", download)),
+  );
+}
 
 export function detailsCard(trace) {
   const { environment, window, cost } = trace;
@@ -23,8 +40,17 @@ export function detailsCard(trace) {
     "details",
     { class: "dp-card", "data-card": "details" },
     h("summary", {}, "Settings in force"),
-    table(["Setting", "From"], [[h("code", {}, `window = ${window.size ?? "none"}`), WINDOW_SOURCES[window.source]], ...settings]),
-    note(`${cost.forward_passes} forward passes over ${counted(cost.tokens_computed, "token")}, by the ${environment.scorer} scorer.`),
-    note([environment.revision && `revision ${environment.revision.slice(0, 10)}`, ...versions].filter(Boolean).join(" · ")),
+    table(
+      ["Setting", "From"],
+      [[h("code", {}, `window = ${window.size ?? "none"}`), WINDOW_SOURCES[window.source]], ...settings],
+    ),
+    note(
+      `${cost.forward_passes} forward passes over ${counted(cost.tokens_computed, "token")}, by the ${environment.scorer} scorer.`,
+    ),
+    note(
+      [environment.revision && `revision ${environment.revision.slice(0, 10)}`, ...versions]
+        .filter(Boolean)
+        .join(" · "),
+    ),
   );
 }

@@ -37,8 +37,17 @@ export function card(name, title, aside, ...children) {
 }
 
 export function table(headings, rows) {
-  const cells = (tag, row) => h("tr", {}, row.map((cell) => h(tag, {}, cell)));
-  const body = h("tbody", {}, rows.map((row) => cells("td", row)));
+  const cells = (tag, row) =>
+    h(
+      "tr",
+      {},
+      row.map((cell) => h(tag, {}, cell)),
+    );
+  const body = h(
+    "tbody",
+    {},
+    rows.map((row) => cells("td", row)),
+  );
   return h("div", { class: "dp-table", tabindex: 0 }, h("table", {}, h("thead", {}, cells("th", headings)), body));
 }
 
@@ -46,7 +55,8 @@ export function table(headings, rows) {
 export function longTable(headings, items, rowOf, shown = 12) {
   const box = h("div");
   const draw = (count) => {
-    const more = items.length > count && button(`Show more of ${items.length.toLocaleString("en")}`, () => draw(count * 10));
+    const more =
+      items.length > count && button(`Show more of ${items.length.toLocaleString("en")}`, () => draw(count * 10));
     show(box, table(headings, items.slice(0, count).map(rowOf)), more);
   };
   draw(shown);

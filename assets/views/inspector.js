@@ -1,26 +1,44 @@
 // Why this token: its alternatives, and what each rule did to them.
 
 import { button, card, h, note } from "./dom.js";
+import { effectsOn } from "./effects.js";
+import { whyNot } from "./why_not.js";
 import { fixed, percent, signed, spelled } from "./words.js";
 
-export function inspectorCard(search, index, { onSelect, onBranch }) {
+export function inspectorCard(search, index, { onSelect, onBranch, probe }) {
   const node = search.row.nodes[index];
   const choice = search.choiceOf(index);
   const kept = new Map(search.siblings(index).map((sibling) => [search.row.nodes[sibling].token, sibling]));
   const before = search.ancestry(node.parent).map((ancestor) => search.row.nodes[ancestor].token);
   const alternatives = choice.tokens.map((token, place) => {
-    const { removed, effects } = effectsOn(search, choice, place);
+    const { removedBy, effects } = effectsOn(search, choice, place);
     const sibling = kept.get(token);
-    const verdict = token === node.token ? h("strong", {}, verdictOf(search, sibling, true)) : !removed && verdictOf(search, sibling);
+    const verdict =
+      token === node.token
+        ? h("strong", {}, verdictOf(search, sibling, true))
+        : (sibling !== undefined || !effects.length) && verdictOf(search, sibling);
     const share = Math.exp(choice.logprobs[place]);
-    const name = h("code", { class: removed && "dp-removed", title: `id ${token}` }, spelled(search.label(token)));
+    const name = h("code", { class: removedBy && "dp-removed", title: `id ${token}` }, spelled(search.label(token)));
     return h(
       "li",
       { "data-token": token },
       sibling === undefined ? name : h("button", { type: "button", onclick: () => onSelect(sibling) }, name),
-      h("span", { class: "dp-share" }, h("i", { style: `width: ${(28 * share) / Math.exp(choice.logprobs[0])}px` }), percent(share)),
-      h("span", { class: "dp-effects" }, [...effects, verdict].filter(Boolean).map((effect) => h("span", {}, effect))),
-      onBranch && button("↳", () => onBranch([...before, token]), { title: "Go on from this token", "aria-label": `Branch from ${spelled(search.label(token))}` }),
+      h(
+        "span",
+        { class: "dp-share" },
+        h("i", { style: `width: ${(22 * share) / Math.exp(choice.logprobs[0])}px` }),
+        percent(share),
+      ),
+      h(
+        "span",
+        { class: "dp-effects" },
+        [...effects, verdict].filter(Boolean).map((effect) => h("span", {}, effect)),
+      ),
+      onBranch &&
+        button("↳", () => onBranch([...before, token]), {
+          title: "Go on from this token",
+          "aria-label": `Branch from ${spelled(search.label(token))}`,
+        }),
     );
   });
   return card(
@@ -32,28 +50,24 @@ export function inspectorCard(search, index, { onSelect, onBranch }) {
     choice.mask_removed !== null && note(`${percent(choice.mask_removed)} of the probability lay outside the mask.`),
     note(`Entropy ${fixed(choice.entropy)} nats. This token: ${search.fate(index)}.`),
     total(search, node),
+    whyNot(search, index, probe),
   );
 }
 
-function effectsOn(search, choice, place) {
-  const effects = [];
-  let removed = false;
-  for (const [rule, changes] of Object.entries(choice.changes)) {
-    removed ||= changes[place] === null;
-    if (changes[place] !== 0) effects.push(changes[place] === null ? `removed by ${rule}` : `${signed(changes[place])} ${rule}`);
-  }
-  if (choice.conflict && !effects.some((effect) => /(mask|prefix)$/.test(effect))) {
-    const forced = search.row.prefix[choice.step];
-    const restored = forced === undefined ? !choice.forbidden[place] : forced === choice.tokens[place];
-    if (restored) return { removed: false, effects: [...effects, "restored"] };
-  }
-  const takers = choice.taken_by?.[place] ?? [];
-  if (takers.length && !removed) {
-    const lanes = [...new Set(takers)].map((lane) => search.laneName(lane)).join(", ");
-    effects.push(`${signed(-takers.length * search.setting("diversity_penalty"))}, taken by ${lanes}`);
-  }
-  if (choice.forbidden?.[place] && !removed) effects.push("outside the mask");
-  return { removed, effects };
+export function promptTokenCard(trace, rowIndex, place) {
+  const { prompt } = trace.rows[rowIndex];
+  const within = (spans) => spans.some(([from, to]) => from <= place && place < to);
+  const cutBefore = prompt.cut.reduce((sum, [from, to]) => sum + (to <= place ? to - from : 0), 0);
+  const last = prompt.pieces.findIndex((piece, at) => at >= place && piece !== null);
+  const story = within(prompt.cut)
+    ? `The policy ${trace.window.policy} cut it, so it was not in the model's window.`
+    : `It is token ${place - cutBefore + 1} of what the model was given.`;
+  return card(
+    "inspector",
+    ["Prompt token ", h("code", {}, spelled(prompt.pieces[last]))],
+    `token ${place + 1} · id ${prompt.ids.slice(place, last + 1).join(", ")}`,
+    note(story, within(prompt.protected) && " It is scaffolding, which no policy cuts."),
+  );
 }
 
 function verdictOf(search, index, isSelected = false) {

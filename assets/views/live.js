@@ -24,7 +24,9 @@ export class LiveRun {
 
   card() {
     const rows = this.searches.map((search, index) => {
-      const beams = [...this.settled[index]].slice(0, BEAMS_SHOWN).map(([node, length]) => beamLine(search, node, length));
+      const beams = [...this.settled[index]]
+        .slice(0, BEAMS_SHOWN)
+        .map(([node, length]) => beamLine(search, node, length));
       return h("div", { class: "dp-row" }, rowHeading(search, index, this.searches.length), beams);
     });
     return card("live", "Results", "generating; the beams may yet change places", rows);
@@ -33,9 +35,16 @@ export class LiveRun {
 
 function beamLine(search, leaf, settled) {
   const nodes = search.ancestry(leaf).map((index) => search.row.nodes[index]);
-  const held = [{ start: settled, end: Infinity, attributes: { class: "dp-held", title: "may be the start of a stop" } }];
+  const held = [
+    { start: settled, end: Infinity, attributes: { class: "dp-held", title: "may be the start of a stop" } },
+  ];
   const ids = nodes.map((node) => node.token);
   const tokens = unitsOf(nodes.map((node) => node.piece)).map((unit) => token(unit, ids, {}, held));
   const { lane, reason } = nodes.at(-1);
-  return h("div", { class: "dp-result" }, laneChip(search, lane), tokenLine(tokens, reason && chip("ending", ENDINGS[reason])));
+  return h(
+    "div",
+    { class: "dp-result" },
+    laneChip(search, lane),
+    tokenLine(tokens, reason && chip("ending", ENDINGS[reason])),
+  );
 }

@@ -2,6 +2,7 @@
 
 import { button, card, h, longTable, note } from "./dom.js";
 import { chip } from "./tokens.js";
+import { trieView } from "./trie.js";
 import { counted, fixed, percent, spelled } from "./words.js";
 
 export function maskCard(search, rowIndex, onRemedy) {
@@ -16,12 +17,17 @@ export function maskCard(search, rowIndex, onRemedy) {
     return [
       `${search.laneName(node.lane)} · ${node.step + 1}`,
       [code(choice.tokens[0]), ` ${percent(Math.exp(choice.logprobs[0]))}`],
-      [h("button", { type: "button", "data-node": index }, code(node.token)), ` ${percent(Math.exp(node.logprob))}`],
+      [
+        h("button", { type: "button", "data-node": index, "data-step": node.step }, code(node.token)),
+        ` ${percent(Math.exp(node.logprob))}`,
+      ],
       percent(choice.mask_removed),
       violating.has(index) ? chip("violation", "✗ violation") : chip("override", "⇄ overridden"),
     ];
   };
-  const size = allowed.entries ? `${allowed.entries.length.toLocaleString("en")} ${allowed.entries.length > 1 ? "entries" : "entry"}` : "a transition map";
+  const size = allowed.entries
+    ? `${allowed.entries.length.toLocaleString("en")} ${allowed.entries.length > 1 ? "entries" : "entry"}`
+    : "a transition map";
   const element = card(
     "mask",
     "Allowed tokens",
@@ -30,7 +36,11 @@ export function maskCard(search, rowIndex, onRemedy) {
     notable.length
       ? longTable(["Step", "The model wanted", "It wrote", "Outside the mask", "What happened"], notable, line, 8)
       : note("Every result stayed inside the mask, and the model's first choice was never forbidden."),
-    row.ranking ? ranking(row.ranking) : allowed.entries && onRemedy && button("Rank all entries", () => onRemedy({ allowed: { rank: true } })),
+    h("h3", {}, allowed.entries ? "The trie" : "The map"),
+    trieView(search),
+    row.ranking
+      ? ranking(row.ranking)
+      : allowed.entries && onRemedy && button("Rank all entries", () => onRemedy({ allowed: { rank: true } })),
   );
   element.dataset.row = rowIndex;
   return element;
@@ -46,5 +56,10 @@ function ranking(entries) {
     entry.returned ? "✓ returned" : "",
   ];
   const headings = ["Rank", "Entry", "Log p with the end token", "Without it", "First token", "Search"];
-  return h("div", { "data-card": "ranking" }, h("h3", {}, "All entries, scored exactly"), longTable(headings, entries, line, 8));
+  return h(
+    "div",
+    { "data-card": "ranking" },
+    h("h3", {}, "All entries, scored exactly"),
+    longTable(headings, entries, line, 8),
+  );
 }

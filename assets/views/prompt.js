@@ -20,8 +20,17 @@ export function promptCard(trace, step) {
   const blocks = [...byPrompt.values()].map((indexes) => {
     const row = trace.rows[indexes[0]];
     const lastStep = (row.nodes.at(-1)?.step ?? 0) + 1;
-    const name = byPrompt.size > 1 && h("span", { class: "dp-row-name" }, `Row ${indexes.map((index) => index + 1).join(", ")}`);
-    return [h("div", { class: "dp-prompt" }, name, promptTokens(trace, row, Math.min(step, lastStep))), absorbed(row)];
+    const name =
+      byPrompt.size > 1 && h("span", { class: "dp-row-name" }, `Row ${indexes.map((index) => index + 1).join(", ")}`);
+    return [
+      h(
+        "div",
+        { class: "dp-prompt", "data-row": indexes[0] },
+        name,
+        promptTokens(trace, row, Math.min(step, lastStep)),
+      ),
+      absorbed(row),
+    ];
   });
   const longest = Math.max(...trace.rows.map((row) => row.prompt.ids.length));
   return card("prompt", "Prompt", `${byPrompt.size > 1 ? "up to " : ""}${counted(longest, "token")}`, blocks);
@@ -45,12 +54,13 @@ function promptTokens(trace, row, step) {
 
 // A long stretch shows its two ends, and unfolds on request.
 function stretch(prompt, from, to, attributes) {
-  const edge = (index) => (index > 0 && index < prompt.ids.length && prompt.pieces[index - 1] === null ? edge(index - 1) : index);
+  const edge = (index) =>
+    index > 0 && index < prompt.ids.length && prompt.pieces[index - 1] === null ? edge(index - 1) : index;
   const draw = (start, end) =>
     unitsOf(prompt.pieces, edge(start), edge(end)).map((unit) => {
       const isProtected = prompt.protected.some(([low, high]) => low <= unit.first && unit.first < high);
       const own = isProtected ? { class: `dp-protected ${attributes.class ?? ""}`, title: "scaffolding" } : {};
-      return token(unit, prompt.ids, { ...attributes, ...own });
+      return token(unit, prompt.ids, { ...attributes, ...own, "data-place": unit.first });
     });
   const fold = (start, end) => {
     const unfold = button(`… ${counted(end - start, "more token")} …`, () => {
@@ -76,6 +86,10 @@ function absorbed({ absorbed: report }) {
 
 function audioCard({ audio_seconds: seconds, audio_cut_seconds: cut }) {
   const heard = h("span", { class: "dp-token" }, `${fixed(seconds - cut, 1)} s heard`);
-  const lost = cut > 0 && [" ", h("span", { class: "dp-token", "data-mark": "cut" }, `${fixed(cut, 1)} s`), chip("cut", "✂ cut")];
+  const lost = cut > 0 && [
+    " ",
+    h("span", { class: "dp-token", "data-mark": "cut" }, `${fixed(cut, 1)} s`),
+    chip("cut", "✂ cut"),
+  ];
   return card("prompt", "Audio", `${fixed(seconds, 1)} s`, tokenLine(heard, lost));
 }

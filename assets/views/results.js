@@ -9,19 +9,26 @@ const TOKENS_AT_FIRST = 2500;
 export function resultsCard(searches) {
   const legend = "darker = less likely · (log p + rules − diversity) ÷ length = score";
   const rows = searches.map((search, index) => {
-    const lines = search.row.results.length ? someResults(search, index, TOKENS_AT_FIRST / searches.length) : note("Nothing was generated.");
+    const lines = search.row.results.length
+      ? someResults(search, index, TOKENS_AT_FIRST / searches.length)
+      : note("Nothing was generated.");
     return h("div", { class: "dp-row", "data-row": index }, rowHeading(search, index, searches.length), lines);
   });
-  return card("results", "Results", legend, rows);
+  return card("results", "Results", legend, h("div", { class: searches.length > 1 && "dp-side-by-side" }, rows));
 }
 
 export function rowHeading(search, index, rowCount) {
   const { row } = search;
-  const part = (text, role, title) => h("span", { class: "dp-role", title }, h("code", {}, spelled(text)), h("small", {}, role));
+  const part = (text, role, title) =>
+    h("span", { class: "dp-role", title }, h("code", {}, spelled(text)), h("small", {}, role));
   const parts = [
     row.source_tag && part(row.source_tag, "before the source"),
-    row.decoder_prefix.map((id, place) => part(search.label(id).trimStart(), row.decoder_prefix_roles[place], `id ${id}`)),
-  ].flat().filter(Boolean);
+    row.decoder_prefix.map((id, place) =>
+      part(search.label(id).trimStart(), row.decoder_prefix_roles[place], `id ${id}`),
+    ),
+  ]
+    .flat()
+    .filter(Boolean);
   const name = [rowCount > 1 && `Row ${index + 1}`, row.language].filter(Boolean).join(" · ");
   return (name || parts.length > 0) && h("div", { class: "dp-row-heading" }, name && h("h3", {}, name), parts);
 }
@@ -33,11 +40,14 @@ function someResults(search, rowIndex, tokenBudget, from = 0) {
   const more = button(`Show more of ${results.length} results`, () => {
     more.replaceWith(...someResults(search, rowIndex, TOKENS_AT_FIRST, to));
   });
-  return [...results.slice(from, to).map((result) => resultLine(search, rowIndex, result)), ...(to < results.length ? [more] : [])];
+  return [
+    ...results.slice(from, to).map((result) => resultLine(search, rowIndex, result)),
+    ...(to < results.length ? [more] : []),
+  ];
 }
 
 function resultLine(search, rowIndex, result) {
-  const stretches = stretchesOf(result);
+  const stretches = stopStretches(result);
   const tokens = unitsOf(result.pieces).map((unit) => {
     const places = Array.from({ length: unit.last - unit.first + 1 }, (_, offset) => unit.first + offset);
     const probability = Math.exp(places.reduce((sum, place) => sum + result.logprobs[place], 0));
@@ -49,7 +59,9 @@ function resultLine(search, rowIndex, result) {
       result.ids,
       {
         class: [isEnd && "dp-end", given && "dp-given", overridden && "dp-overridden"].filter(Boolean).join(" "),
-        title: [percent(probability), given && "given", overridden && "the mask overrode the model"].filter(Boolean).join(" · "),
+        title: [percent(probability), given && "given", overridden && "the mask overrode the model"]
+          .filter(Boolean)
+          .join(" · "),
         style: `--doubt: ${(1 - probability ** 0.35).toFixed(2)}`,
         "data-mark": places.some((place) => result.violations.includes(place)) && "violation",
         "data-node": places.map((place) => result.nodes[place]).join(" "),
@@ -59,19 +71,29 @@ function resultLine(search, rowIndex, result) {
     );
   });
   const text = h("div", {}, tokenLine(tokens, " ", endingChips(search, result)), givenAnswer(search, result));
-  return h("div", { class: "dp-result", "data-row": rowIndex }, laneChip(search, result.lane), text, sum(search, result));
+  return h(
+    "div",
+    { class: "dp-result", "data-row": rowIndex },
+    laneChip(search, result.lane),
+    text,
+    sum(search, result),
+  );
 }
 
-function stretchesOf({ finish, near_misses: misses }) {
+export function stopStretches({ finish, near_misses: misses }) {
   const near = misses.map(({ start, end, string }) => ({
     start,
     end,
     attributes: { class: "dp-near-miss", title: `near miss: this begins the stop “${spelled(string)}”` },
   }));
-  if (finish.reason !== "stop_string") return near;
+  if (finish?.reason !== "stop_string") return near;
   return [
     { start: finish.start, end: finish.end, attributes: { "data-mark": "stop" } },
-    { start: finish.end, end: Infinity, attributes: { class: "dp-overhang", title: "overhang: generated, then trimmed" } },
+    {
+      start: finish.end,
+      end: Infinity,
+      attributes: { class: "dp-overhang", title: "overhang: generated, then trimmed" },
+    },
     ...near,
   ];
 }
@@ -90,17 +112,24 @@ function endingChips(search, { finish, violations }) {
 function givenAnswer(search, result) {
   const given = result.logprobs.slice(0, search.row.prefix.length);
   const total = given.reduce((sum, logprob) => sum + logprob, 0);
-  return given.length > 0 && note(`The given part: log p ${fixed(total)}, a loss of ${fixed(-total / given.length, 3)} a token.`);
+  return (
+    given.length > 0 &&
+    note(`The given part: log p ${fixed(total)}, a loss of ${fixed(-total / given.length, 3)} a token.`)
+  );
 }
 
 function sum(search, result) {
   const logprob = result.logprobs.reduce((total, each) => total + each, 0);
-  const rules = Math.abs(result.rules) >= 0.005 ? ` ${result.rules < 0 ? "−" : "+"} ${fixed(Math.abs(result.rules))}` : "";
+  const rules =
+    Math.abs(result.rules) >= 0.005 ? ` ${result.rules < 0 ? "−" : "+"} ${fixed(Math.abs(result.rules))}` : "";
   const diversity = search.setting("num_beam_groups") > 1 ? ` − ${fixed(result.diversity)}` : "";
   const penalty = search.setting("length_penalty");
   return h(
     "code",
-    { class: "dp-sum", title: `log p${rules && " + rules"}${diversity && " − diversity"}, over length to the length penalty` },
+    {
+      class: "dp-sum",
+      title: `log p${rules && " + rules"}${diversity && " − diversity"}, over length to the length penalty`,
+    },
     rules || diversity ? `(${fixed(logprob)}${rules}${diversity})` : fixed(logprob),
     ` ÷ ${Math.max(result.ids.length, 1)}`,
     penalty !== 1 && h("sup", {}, `${penalty}`),

@@ -2,117 +2,121 @@
 
 import { beamsCard } from "./beams.js";
 import { chartsCard } from "./charts.js";
-import { detailsCard } from "./details.js";
+import { checker } from "./checker.js";
+import { detailsCard, toolsCard } from "./details.js";
 import { button, h, show } from "./dom.js";
 import { findings } from "./findings.js";
-import { inspectorCard } from "./inspector.js";
+import { inspectorCard, promptTokenCard } from "./inspector.js";
 import { maskCard } from "./mask.js";
 import { goneAt, promptCard } from "./prompt.js";
 import { resultsCard } from "./results.js";
 import { Search } from "./search.js";
-import { fixed } from "./words.js";
 
 export class RunView {
-  // `onRemedy` gets a merge patch for the spec; without it, nothing offers to run again.
-  constructor(trace, { plotly, onRemedy }) {
-    Object.assign(this, { trace, plotly, onRemedy, row: null, selected: null, step: Infinity });
+  // Without a server there is no `onRemedy` (run again with a merge patch) and no `ask`, and nothing offers them.
+  constructor(trace, { plotly, onRemedy, ask }) {
+    Object.assign(this, { trace, plotly, onRemedy, ask, row: null, selected: null, step: Infinity });
     this.searches = trace.rows.map((row) => new Search(trace, row));
-    this.slots = Object.fromEntries(["prompt", "beams", "mask", "inspector", "charts"].map((name) => [name, h("div", { class: `dp-slot-${name}` })]));
-    this.results = resultsCard(this.searches);
+    const names = ["prompt", "beams", "mask", "checker", "inspector", "charts"];
+    this.slots = Object.fromEntries(names.map((name) => [name, h("div", { class: `dp-slot-${name}` })]));
     const { prompt, beams, mask, inspector, charts } = this.slots;
+    const results = resultsCard(this.searches);
+    this.marked = [results, mask, prompt];
+    const tools = toolsCard(trace, (shown) => this.element.classList.toggle("dp-show-ids", shown));
     this.element = h(
       "div",
-      { class: "dp-run", onclick: (event) => this.clicked(event), onkeydown: (event) => this.pressed(event), tabindex: -1 },
-      h("div", { class: "dp-main" }, findings(trace, onRemedy), prompt, this.results, mask, beams),
-      h("div", { class: "dp-side" }, inspector, charts, this.toolsCard(), detailsCard(trace)),
+      {
+        class: "dp-run",
+        onclick: (event) => this.clicked(event),
+        onkeydown: (event) => this.pressed(event),
+        tabindex: -1,
+      },
+      h("div", { class: "dp-main" }, findings(trace, onRemedy), prompt, results, mask, beams, this.slots.checker),
+      h("div", { class: "dp-side" }, inspector, charts, tools, detailsCard(trace)),
     );
     show(prompt, promptCard(trace, this.step));
     this.showRow(0);
   }
 
-  toolsCard() {
-    const { trace } = this;
-    const { device, dtype } = trace.environment;
-    const ids = h("input", { type: "checkbox", onchange: () => this.element.classList.toggle("dp-show-ids", ids.checked) });
-    const download = () => {
-      const href = URL.createObjectURL(new Blob([JSON.stringify(trace)], { type: "application/json" }));
-      h("a", { href, download: `trace-${trace.id}.json` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 10_000);
-    };
-    const facts = [trace.spec.model, device, dtype, `${fixed(trace.cost.seconds)} s`, trace.cancelled && "stopped early"];
-    return h(
-      "div",
-      { class: "dp-card", "data-card": "tools" },
-      h("p", { class: "dp-note" }, facts.filter(Boolean).join(" · ")),
-      h("div", { class: "dp-bar" }, h("label", {}, ids, " Show token ids"), button("Download the trace", download)),
-    );
+  find(selector) {
+    return this.marked.flatMap((part) => [...part.querySelectorAll(selector)]);
   }
 
   showRow(row, selected = this.searches[row].row.results[0]?.nodes[0] ?? null) {
     const search = this.searches[row];
     this.row = row;
-    this.beams = beamsCard(this.searches, row, { onRow: (other) => this.showRow(other), onStep: (step) => this.showStep(step) });
-    for (const chart of this.slots.charts.querySelectorAll(".js-plotly-plot")) window.Plotly.purge(chart);
+    this.beams = beamsCard(this.searches, row, {
+      onRow: (other) => this.showRow(other),
+      onStep: (step) => this.showStep(step),
+    });
+    this.charts = chartsCard(search, this.plotly, (node) => this.select(node));
     show(this.slots.beams, (search.steps > 0 || this.searches.length > 1) && this.beams.element);
     show(this.slots.mask, search.row.results.length > 0 && maskCard(search, row, this.onRemedy));
-    show(this.slots.charts, search.steps > 0 && chartsCard(search, this.plotly, (node) => this.select(node)));
+    show(this.slots.checker, checker(search, this.ask && ((text) => this.ask({ kind: "check", row, text }))));
+    show(this.slots.charts, search.steps > 0 && this.charts.element);
     this.select(selected);
+    if (this.step !== Infinity) this.showStep(this.step);
   }
 
   select(node) {
-    const search = this.searches[this.row];
+    const { row } = this;
+    const actions = {
+      onSelect: (other) => this.select(other),
+      onBranch: this.onRemedy && ((ids) => this.branch(ids)),
+      probe: this.ask && ((before, text) => this.ask({ kind: "probe", row, before, text })),
+    };
+    const everywhere = this.find(`[data-row="${row}"] [data-node~="${node}"]`);
+    this.inspect(node, everywhere, node !== null && inspectorCard(this.searches[row], node, actions));
+  }
+
+  inspect(node, elements, card) {
     this.selected = node;
-    for (const element of this.results.querySelectorAll(".dp-selected")) element.classList.remove("dp-selected");
-    for (const element of this.results.querySelectorAll(`[data-row="${this.row}"] [data-node~="${node}"]`)) {
-      element.classList.add("dp-selected");
-    }
-    const actions = { onSelect: (other) => this.select(other), onBranch: this.onRemedy && ((ids) => this.branch(ids)) };
-    const close = button("Close", () => this.element.classList.remove("dp-inspecting"), { class: "dp-button dp-sheet-close" });
-    show(this.slots.inspector, node !== null && [inspectorCard(search, node, actions), close]);
-    this.beams.update(node, this.step);
+    for (const element of this.find(".dp-selected")) element.classList.remove("dp-selected");
+    for (const element of elements) element.classList.add("dp-selected");
+    const close = button("Close", () => this.element.classList.remove("dp-inspecting"), {
+      class: "dp-button dp-sheet-close",
+    });
+    show(this.slots.inspector, card && [card, close]);
+    for (const view of [this.beams, this.charts]) view.update(node, this.step);
   }
 
   branch(prefix) {
-    this.onRemedy({ rows: this.trace.spec.rows.map((row, index) => (index === this.row ? { ...row, prefix } : row)) });
+    const { spec, settings } = this.trace;
+    const rows = spec.rows.map((row, index) => (index === this.row ? { ...row, prefix } : row));
+    this.onRemedy({ rows, search: { seed: settings.seed?.value ?? null } });
   }
 
   showStep(step) {
     const { trace } = this;
     this.step = step < this.searches[this.row].steps ? step : Infinity;
     if (goneAt(trace, trace.rows[this.row], Infinity)) show(this.slots.prompt, promptCard(trace, this.step));
-    for (const line of this.results.querySelectorAll(".dp-result")) {
-      const row = trace.rows[line.dataset.row];
+    for (const part of this.find(".dp-result, [data-card=mask]")) {
+      const row = trace.rows[part.dataset.row];
       const gone = this.step === Infinity ? 0 : goneAt(trace, row, step) - row.prompt.ids.length;
-      for (const token of line.querySelectorAll("[data-step]")) {
-        token.classList.toggle("dp-later", Number(token.dataset.step) >= this.step);
-        token.classList.toggle("dp-gone", Number(token.dataset.step) < gone);
+      for (const element of part.querySelectorAll("[data-step]")) {
+        element.classList.toggle("dp-later", Number(element.dataset.step) >= this.step);
+        element.classList.toggle("dp-gone", Number(element.dataset.step) < gone);
       }
     }
-    this.beams.update(this.selected, this.step);
+    for (const view of [this.beams, this.charts]) view.update(this.selected, this.step);
   }
 
   clicked({ target }) {
-    const picked = target.closest("[data-node]");
+    const picked = target.closest("[data-node], [data-place]");
     if (!picked) return;
     const [row, node] = [Number(picked.closest("[data-row]").dataset.row), Number.parseInt(picked.dataset.node)];
-    if (row === this.row) this.select(node);
+    if (picked.dataset.place)
+      this.inspect(null, [picked], promptTokenCard(this.trace, row, Number(picked.dataset.place)));
+    else if (row === this.row) this.select(node);
     else this.showRow(row, node);
     this.element.classList.add("dp-inspecting");
     this.element.focus({ preventScroll: true });
   }
 
   pressed(event) {
-    if (this.selected === null || event.target.matches("input, .dp-table") || !event.key.startsWith("Arrow")) return;
-    const search = this.searches[this.row];
-    const { nodes } = search.row;
-    const column = [...nodes.keys()].filter((index) => nodes[index].step === nodes[this.selected].step);
-    const children = search.childrenOf(this.selected);
-    const next = {
-      ArrowLeft: nodes[this.selected].parent,
-      ArrowRight: children.find((child) => search.returned.has(child)) ?? children[0],
-      ArrowUp: column[column.indexOf(this.selected) - 1],
-      ArrowDown: column[column.indexOf(this.selected) + 1],
-    }[event.key];
+    if (this.selected === null || event.target.matches("input, textarea, .dp-table") || !event.key.startsWith("Arrow"))
+      return;
+    const next = this.searches[this.row].neighbours(this.selected)[event.key.slice("Arrow".length).toLowerCase()];
     event.preventDefault();
     if (next >= 0) this.select(next);
     this.element.focus({ preventScroll: true });

@@ -9,6 +9,7 @@ export class Search {
     this.steps = (row.nodes.at(-1)?.step ?? -1) + 1;
     this.returned = new Set(row.results.flatMap((result) => result.nodes));
     this.choices = new Map(row.choices.map((choice) => [key(choice.lane, choice.node), choice]));
+    this.columns = Map.groupBy(row.nodes.keys(), (index) => row.nodes[index].step);
     this.children = Map.groupBy(row.nodes.keys(), (index) => key(row.nodes[index].lane, row.nodes[index].parent));
   }
 
@@ -34,18 +35,49 @@ export class Search {
     return node.piece || this.label(node.token);
   }
 
+  choiceAt(lane, beam) {
+    return this.choices.get(key(lane, beam));
+  }
+
+  childrenAt(lane, beam) {
+    return this.children.get(key(lane, beam)) ?? [];
+  }
+
   choiceOf(index) {
-    const node = this.row.nodes[index];
-    return this.choices.get(key(node.lane, node.parent));
+    return this.choiceAt(this.row.nodes[index].lane, this.row.nodes[index].parent);
   }
 
   siblings(index) {
-    const node = this.row.nodes[index];
-    return this.children.get(key(node.lane, node.parent));
+    return this.childrenAt(this.row.nodes[index].lane, this.row.nodes[index].parent);
   }
 
   childrenOf(index) {
-    return this.children.get(key(this.row.nodes[index].lane, index)) ?? [];
+    return this.childrenAt(this.row.nodes[index].lane, index);
+  }
+
+  keptAt(lane, step) {
+    return this.columns.get(step).filter((index) => this.row.nodes[index].lane === lane && !this.rejected(index));
+  }
+
+  // The earlier lanes whose live beams took a token at a choice's step, for tokens that the choice does not list.
+  takersOf(choice, token) {
+    const recorded = this.choiceAt(choice.lane, choice.node);
+    if (recorded.tokens.includes(token)) return recorded.taken_by?.[recorded.tokens.indexOf(token)] ?? [];
+    if (!(this.setting("num_beam_groups") > 1 && this.setting("diversity_penalty"))) return [];
+    const isLive = (node) =>
+      node.fate === "live" || (["length", "cancelled"].includes(node.reason) && node.piece !== "");
+    const nodes = this.columns.get(choice.step).map((index) => this.row.nodes[index]);
+    return nodes
+      .filter((node) => node.token === token && node.lane < choice.lane && isLive(node))
+      .map((node) => node.lane);
+  }
+
+  neighbours(index) {
+    const { parent, step } = this.row.nodes[index];
+    const column = this.columns.get(step).filter((other) => other === index || !this.rejected(other));
+    const children = this.childrenOf(index).filter((child) => !this.rejected(child));
+    const right = children.find((child) => this.returned.has(child)) ?? children[0];
+    return { left: parent, right, up: column[column.indexOf(index) - 1], down: column[column.indexOf(index) + 1] };
   }
 
   ancestry(index) {
@@ -61,6 +93,11 @@ export class Search {
     return enforced && choice.forbidden[0] && choice.tokens[0] !== this.row.nodes[index].token;
   }
 
+  // A candidate that was weighed and never became a beam or an ending.
+  rejected(index) {
+    return ["outscored", "late"].includes(this.row.nodes[index].fate);
+  }
+
   fate(index) {
     const node = this.row.nodes[index];
     const ending = ENDINGS[node.reason];
@@ -69,9 +106,11 @@ export class Search {
     if (node.fate === "displaced") return `ended (${ending}), but the group's pool kept better ones`;
     if (this.returned.has(index)) return ending ? `returned; ended by ${ending}` : "on a returned beam";
     if (node.fate === "ended") return `ended (${ending}), but is not among the results asked for`;
-    if (!this.choices.has(key(node.lane, index))) return "still live when its group finished";
-    const continued = this.childrenOf(index).some((child) => !["outscored", "late"].includes(this.row.nodes[child].fate));
-    return continued ? "kept here, dropped later" : `dropped at step ${node.step + 2}: its continuations were outscored`;
+    if (!this.choiceAt(node.lane, index)) return "still live when its group finished";
+    const continued = this.childrenOf(index).some((child) => !this.rejected(child));
+    return continued
+      ? "kept here, dropped later"
+      : `dropped at step ${node.step + 2}: its continuations were outscored`;
   }
 }
 

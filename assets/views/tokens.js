@@ -20,7 +20,9 @@ export function unitsOf(pieces, from = 0, to = pieces.length) {
 }
 
 export function withWhitespace(text) {
-  return text.split(/([ \n\t\r])/).map((part) => (WHITESPACE[part] ? h("span", { class: `dp-${WHITESPACE[part]}` }, part) : part));
+  return text
+    .split(/([ \n\t\r])/)
+    .map((part) => (WHITESPACE[part] ? h("span", { class: `dp-${WHITESPACE[part]}` }, part) : part));
 }
 
 // `stretches` are character ranges of the text, each with the attributes of its wrapper. The first that covers wins.
@@ -37,7 +39,9 @@ export function token(unit, ids, attributes = {}, stretches = []) {
   return h(
     "span",
     { ...attributes, class: `dp-token ${attributes.class ?? ""}`, title, "data-ids": own.join("+") },
-    parts.map(({ stretch, text }) => (stretch ? h("span", stretch.attributes, withWhitespace(text)) : withWhitespace(text))),
+    parts.map(({ stretch, text }) =>
+      stretch ? h("span", stretch.attributes, withWhitespace(text)) : withWhitespace(text),
+    ),
   );
 }
 

@@ -4,25 +4,30 @@ import { h, show, svg } from "./dom.js";
 import { clipped, fixed, LANE_ENDINGS, spelled } from "./words.js";
 
 const BOX = { width: 68, height: 29 };
-const COLUMN = 80;
+const COLUMN = 86;
 const ROW = 34;
 const LEFT = 34;
 const LANE_PADDING = 8;
 const LANE_FOOT = 16;
 const LANE_GAP = 6;
 
-// In each column, a lane's nodes follow the order of their parents, so that no edges cross.
-function layOut(search) {
+// In each column, a lane's nodes follow the order of their parents, so that no edges cross. Each stays level
+// with its parent if there is room.
+function layOut(search, withRejected) {
   const { nodes } = search.row;
-  const ranks = new Array(nodes.length);
+  const shown = [...nodes.keys()].filter((index) => withRejected || !search.rejected(index));
+  const columns = Map.groupBy(shown, (index) => nodes[index].step);
+  const groups = [...columns.values()].flatMap((column) => [...Map.groupBy(column, (index) => nodes[index].lane)]);
   const depths = new Array(search.laneCount).fill(1);
-  const columns = Map.groupBy(nodes.keys(), (index) => nodes[index].step);
-  for (const column of columns.values()) {
-    for (const [lane, indexes] of Map.groupBy(column, (index) => nodes[index].lane)) {
-      indexes.sort((a, b) => (ranks[nodes[a].parent] ?? 0) - (ranks[nodes[b].parent] ?? 0) || a - b);
-      indexes.forEach((index, rank) => (ranks[index] = rank));
-      depths[lane] = Math.max(depths[lane], indexes.length);
-    }
+  for (const [lane, indexes] of groups) depths[lane] = Math.max(depths[lane], indexes.length);
+  const ranks = new Array(nodes.length);
+  const parentRank = (index) => ranks[nodes[index].parent] ?? 0;
+  for (const [lane, indexes] of groups) {
+    indexes.sort((a, b) => parentRank(a) - parentRank(b) || search.returned.has(b) - search.returned.has(a) || a - b);
+    indexes.forEach((index, order) => {
+      const firstFree = order ? ranks[indexes[order - 1]] + 1 : 0;
+      ranks[index] = Math.min(Math.max(parentRank(index), firstFree), depths[lane] - indexes.length + order);
+    });
   }
   let height = 0;
   const lanes = depths.map((depth) => {
@@ -32,7 +37,7 @@ function layOut(search) {
   });
   const place = (index) => ({
     x: LEFT + nodes[index].step * COLUMN,
-    y: lanes[nodes[index].lane].top + LANE_PADDING + ranks[index] * ROW,
+    y: lanes[nodes[index].lane].top + LANE_PADDING + (ranks[index] ?? 0) * ROW,
   });
   return { columns, lanes, place, width: LEFT + search.steps * COLUMN, height: height - LANE_GAP };
 }
@@ -40,16 +45,26 @@ function layOut(search) {
 export class Tree {
   constructor(search, rowIndex) {
     this.search = search;
-    this.layout = layOut(search);
+    this.layout = layOut(search, false);
     this.scale = 1;
     this.step = search.steps;
     this.path = new Set();
     this.picture = svg("svg", { role: "img", "aria-label": "The beams, step by step" });
-    this.element = h("div", { class: "dp-tree", tabindex: 0, "data-row": rowIndex, onscroll: () => this.draw() }, this.picture);
+    this.element = h(
+      "div",
+      { class: "dp-tree", tabindex: 0, "data-row": rowIndex, onscroll: () => this.draw() },
+      this.picture,
+    );
     this.element.addEventListener("pointermove", (event) => {
-      if (event.buttons === 1 && event.pointerType === "mouse") this.element.scrollBy(-event.movementX, -event.movementY);
+      if (event.buttons === 1 && event.pointerType === "mouse")
+        this.element.scrollBy(-event.movementX, -event.movementY);
     });
     new ResizeObserver(() => this.draw()).observe(this.element);
+    this.zoom(1);
+  }
+
+  showRejected(shown) {
+    this.layout = layOut(this.search, shown);
     this.zoom(1);
   }
 
@@ -83,7 +98,7 @@ export class Tree {
     const boxes = [];
     const lastStep = Math.min(Math.ceil((left + width) / COLUMN), this.step - 1);
     for (let step = Math.max(Math.floor((left - LEFT) / COLUMN), 0); step <= lastStep; step++) {
-      for (const index of layout.columns.get(step)) {
+      for (const index of layout.columns.get(step) ?? []) {
         const { parent } = this.search.row.nodes[index];
         const [at, from] = [layout.place(index), layout.place(parent < 0 ? index : parent)];
         if (Math.max(at.y, from.y) < top - ROW || Math.min(at.y, from.y) > top + height) continue;
@@ -91,7 +106,9 @@ export class Tree {
         boxes.push(this.box(index, at));
       }
     }
-    const lanes = layout.lanes.map((lane, index) => lane.top < top + height && lane.top + lane.height > top && this.lane(index, left));
+    const lanes = layout.lanes.map(
+      (lane, index) => lane.top < top + height && lane.top + lane.height > top && this.lane(index, left),
+    );
     show(this.picture, svg("g", { transform: `scale(${scale})` }, lanes, edges, boxes));
   }
 
@@ -109,15 +126,18 @@ export class Tree {
   }
 
   classes(index) {
-    const { lane, fate } = this.search.row.nodes[index];
-    const kind = this.search.returned.has(index) ? "returned" : ["outscored", "late"].includes(fate) ? "rejected" : "dropped";
+    const { lane } = this.search.row.nodes[index];
+    const kind = this.search.returned.has(index) ? "returned" : this.search.rejected(index) ? "rejected" : "dropped";
     return `dp-lane-${lane % 6} dp-${kind}${this.path.has(index) ? " dp-on-path" : ""}`;
   }
 
   edge(index, from, to) {
     const [x1, y1, x2, y2] = [from.x + BOX.width, from.y + BOX.height / 2, to.x, to.y + BOX.height / 2];
     const middle = (x1 + x2) / 2;
-    return svg("path", { class: `dp-edge ${this.classes(index)}`, d: `M${x1},${y1}C${middle},${y1} ${middle},${y2} ${x2},${y2}` });
+    return svg("path", {
+      class: `dp-edge ${this.classes(index)}`,
+      d: `M${x1},${y1}C${middle},${y1} ${middle},${y2} ${x2},${y2}`,
+    });
   }
 
   box(index, { x, y }) {

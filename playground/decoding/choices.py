@@ -31,7 +31,9 @@ def choices_of(turns: Sequence[Turn], logprobs: Tensor, ruled: Ruled) -> list[Ch
     tokens = [list(dict.fromkeys(best + turn.children)) for best, turn in zip(favourites, turns, strict=True)]
     longest = max(map(len, tokens))
     places = torch.tensor([row + row[:1] * (longest - len(row)) for row in tokens], device=logprobs.device)
-    stages = torch.stack([scores.gather(1, places) for scores in (logprobs, *(scores for _, scores in ruled.stages))], 1)
+    stages = torch.stack(
+        [scores.gather(1, places) for scores in (logprobs, *(scores for _, scores in ruled.stages))], 1
+    )
     probabilities = logprobs.exp()
     allowed_shares = _allowed_shares(turns, probabilities)
     entropies = probabilities.mul_(logprobs).nansum(1).tolist()

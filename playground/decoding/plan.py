@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from playground.decoding.allowed import Position
-from playground.decoding.rules import Context, Rules
+from playground.decoding.rules import Context, Ruled, Rules
 from playground.decoding.scoring import Path
 from playground.decoding.settings import token_ids_in
 from playground.decoding.stops import Stops
@@ -24,7 +27,7 @@ class Plan:
     starts_text: bool  # the output is a text of its own, not the rest of the prompt
     prefix: Sequence[int] = ()
     allowed: Position | None = None
-    enforce: bool = True
+    enforce: bool = False
     has_dead_ends: bool = True
     finished_group_tokens: Sequence[int] = ()  # what a finished group counts as in the diversity penalty
 
@@ -43,6 +46,18 @@ class Plan:
     @property
     def lane_count(self) -> int:
         return int(self.settings["num_return_sequences" if self.one_beam else "num_beam_groups"])
+
+    def rule(
+        self, history: Tensor | None, logits: Tensor, positions: Sequence[Position | None], step: int
+    ) -> tuple[Tensor, Ruled]:
+        """The model's log p for some beams at one step, and what the rules make of it."""
+        logprobs, forced = logits.log_softmax(-1), step < len(self.prefix)
+        allowed = None
+        if forced:
+            allowed = [torch.tensor([self.prefix[step]])] * len(positions)
+        elif self.enforce:
+            allowed = [position.ids for position in positions if position]
+        return logprobs, self.rules.apply(history, logits, logprobs, allowed, forced)
 
     def score(self, total: float, length: int) -> float:
         return float(total / max(length, 1) ** self.settings["length_penalty"])

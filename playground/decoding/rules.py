@@ -125,7 +125,9 @@ def _processor_table(settings: Mapping[str, Any], context: Context) -> dict[str,
         "min_length": lambda length: hf.MinLengthLogitsProcessor(length, held_back, device),
         "min_new_tokens": lambda count: hf.MinNewTokensLengthLogitsProcessor(start, count, held_back, device),
         "forced_bos_token_id": hf.ForcedBOSTokenLogitsProcessor,
-        "forced_eos_token_id": lambda ids: hf.ForcedEOSTokenLogitsProcessor(start + context.max_new_tokens, ids, device),
+        "forced_eos_token_id": lambda ids: hf.ForcedEOSTokenLogitsProcessor(
+            start + context.max_new_tokens, ids, device
+        ),
         "remove_invalid_values": lambda _: _without_nan,
         "exponential_decay_length_penalty": lambda decay: hf.ExponentialDecayLengthPenalty(decay, ends, start),
         "suppress_tokens": lambda ids: hf.SuppressTokensLogitsProcessor(ids, device),
@@ -143,7 +145,7 @@ def _processor_table(settings: Mapping[str, Any], context: Context) -> dict[str,
     return {name: make for name, make in table.items() if needs.get(name, True)}
 
 
-def _without_nan(history: Any, scores: Any) -> Tensor:
+def _without_nan(history: Any, scores: Any) -> Any:
     """transformers' processor also makes banned tokens finite, which would make them candidates."""
     return hf.InfNanRemoveLogitsProcessor()(history, scores).masked_fill(scores.isneginf(), -math.inf)
 

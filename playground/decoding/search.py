@@ -17,7 +17,10 @@ from playground.trace import Lane as LaneRecord
 
 
 def search(
-    rows: Sequence["RowSearch"], scorer: Scorer, after_step: Callable[["RowSearch"], None], checkpoint: Callable[[], None]
+    rows: Sequence["RowSearch"],
+    scorer: Scorer,
+    after_step: Callable[["RowSearch"], None],
+    checkpoint: Callable[[], None],
 ) -> None:
     """Step all rows together, so that they share each forward pass."""
     while going := [row for row in rows if row.beams]:
@@ -69,9 +72,8 @@ class RowSearch:
         plan = self.plan
         self.first_new_node = len(self.nodes)
         turns = [Turn(beam, lane.index) for lane in self.lanes for beam in lane.live]
-        logprobs = logits.log_softmax(-1)
-        forced = self.steps < len(plan.prefix)
-        ruled = plan.rules.apply(self._advance_history(), logits, logprobs, self._allowed(forced), forced)
+        positions = [turn.beam.position for turn in turns]
+        logprobs, ruled = plan.rule(self._advance_history(), logits, positions, self.steps)
         taken: dict[int, list[int]] = {}
         first = 0
         for lane in self.lanes:
@@ -111,13 +113,6 @@ class RowSearch:
                 latest = self._history.new_tensor([[beam.path.token] for beam in beams])
                 self._history = torch.cat([self._history, latest], 1)
         return self._history
-
-    def _allowed(self, forced: bool) -> list[Tensor] | None:
-        if forced:
-            return [torch.tensor([self.plan.prefix[self.steps]])] * len(self.beams)
-        if self.plan.allowed and self.plan.enforce:
-            return [beam.position.ids for beam in self.beams if beam.position]
-        return None
 
     def _candidates(
         self, lane: Lane, logprobs: Tensor, ruled: Tensor, taken: dict[int, list[int]]

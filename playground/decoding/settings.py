@@ -32,7 +32,9 @@ def resolve(spec: Spec, generation_config: Mapping[str, Any]) -> dict[str, Setti
     given = spec.search.model_dump(exclude_none=True)
     values = _checked(spec, TRANSFORMERS_DEFAULTS | configured | given)
     settings = {
-        name: Setting(value=value, source="spec" if name in given else "model" if name in configured else "transformers")
+        name: Setting(
+            value=value, source="spec" if name in given else "model" if name in configured else "transformers"
+        )
         for name, value in values.items()
     }
     if "max_length" not in given:
@@ -78,7 +80,7 @@ def _checked(spec: Spec, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _mark_unused(settings: dict[str, Setting], values: Mapping[str, Any]) -> None:
-    reasons = {}
+    reasons: dict[str, str] = {}
     if not values["do_sample"]:
         reasons |= dict.fromkeys(SAMPLING_ONLY, "do_sample is off")
     if values["num_beam_groups"] == 1:

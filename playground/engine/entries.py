@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 from playground.decoding.allowed import TrieNode
@@ -31,9 +32,13 @@ class Entries:
         return TrieNode.root(self.ordered)
 
     @cached_property
+    def tokens(self) -> set[int]:
+        return set(chain.from_iterable(self.ids))
+
+    @cached_property
     def texts(self) -> list[str]:
         """What each entry's tokens really spell."""
-        spelled = {token: self.vocabulary.token_bytes(token) for token in {token for ids in self.ids for token in ids}}
+        spelled = {token: self.vocabulary.token_bytes(token) for token in self.tokens}
 
         def spell(ids: Sequence[int]) -> str:
             if self.starts_text:
@@ -55,9 +60,15 @@ class Entries:
     def flags(self, stops: Sequence[str], max_new_tokens: int) -> list[EntryFlag]:
         all_text = "\0".join(self.texts)
         present = [stop for stop in stops if stop in all_text]
-        stopped = ((index, stop) for index, text in enumerate(self.texts if present else ()) for stop in present if stop in text)
-        lengths = (len(self.without_end(ids)) for ids in self.ids)
-        too_long = ((index, str(length + 1)) for index, length in enumerate(lengths) if length > max_new_tokens)
+        stopped = (
+            (index, stop)
+            for index, text in enumerate(self.texts if present else ())
+            for stop in present
+            if stop in text
+        )
+        lengths = [len(self.without_end(ids)) for ids in self.ids]
+        needed = str(max(lengths) + 1)
+        too_long = ((index, needed) for index, length in enumerate(lengths) if length > max_new_tokens)
         return [*self._lasting_flags, *self._flag("contains_stop", stopped), *self._flag("too_long", too_long)]
 
     @cached_property
@@ -76,13 +87,20 @@ class Entries:
                 colliding.append((index, self._name(first)))
             if not ends.isdisjoint(ids[:-1]):
                 ending.append((index, self.vocabulary.label(next(token for token in ids if token in ends))))
-        found = {"unknown_token": unknown, "decodes_differently": differing, "collides": colliding, "contains_end": ending}
+        found = {
+            "unknown_token": unknown,
+            "decodes_differently": differing,
+            "collides": colliding,
+            "contains_end": ending,
+        }
         return [flag for kind, cases in found.items() for flag in self._flag(kind, cases)]
 
     def _flag(self, kind: Any, cases: Iterable[tuple[int, str]]) -> list[EntryFlag]:
         by_entry = dict(cases)
         first = [(index, by_entry[index]) for index in sorted(by_entry)[:1]]
-        return [EntryFlag(kind=kind, count=len(by_entry), entry=self._name(index), detail=text) for index, text in first]
+        return [
+            EntryFlag(kind=kind, count=len(by_entry), entry=self._name(index), detail=text) for index, text in first
+        ]
 
     def _name(self, index: int) -> str:
         given = self.given[index]

@@ -34,7 +34,9 @@ def steering_of(row: Row, where: str, card: Card, settings: Mapping[str, Any]) -
                 "output begin with something, use the row's prefix.",
             )
         return Steering()
-    steering = Steering({"start token": _start_token(row, where, card, settings)}, scheme.source_prefix if scheme else "")
+    steering = Steering(
+        {"start token": _start_token(row, where, card, settings)}, scheme.source_prefix if scheme else ""
+    )
     if "forced_bos_token_id" in settings:
         steering.tokens["forced first token"] = settings["forced_bos_token_id"]
     if scheme and row.language:
@@ -82,5 +84,6 @@ def _start_token(row: Row, where: str, card: Card, settings: Mapping[str, Any]) 
         f"{where}.start_token",
         token,
         f"this is not one token of the vocabulary; it tokenises to {[vocabulary.label(part) for part in ids[:8]]}. "
-        f"Give one token or its id, or use the row's prefix.{did_you_mean(token, vocabulary.tokenizer.get_added_vocab())}",
+        "Give one token or its id, or use the row's prefix."
+        + did_you_mean(token, vocabulary.tokenizer.get_added_vocab()),
     )

@@ -3,7 +3,7 @@
 import hashlib
 import platform
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 import transformers
 
 from playground import __version__
+from playground.decoding.allowed import entry_violations, transition_violations
 from playground.decoding.plan import end_tokens_of
 from playground.decoding.settings import TOKEN_SETTINGS, in_force, resolve, token_ids_in
 from playground.decoding.truncation import Layout, plan_cut, spans_of
@@ -35,12 +36,18 @@ class PreparedRow:
     kept: list[int]
     source: Source | None
     entries: Entries | None
+    transitions: Mapping[int, Sequence[int]] | None
     detects_language: bool
 
     @property
     def start(self) -> list[int]:
         """What the decoder has read when the first token is chosen."""
         return self.record.decoder_prefix if self.source else self.kept
+
+    def violations(self, ids: Sequence[int]) -> list[int]:
+        if self.entries:
+            return entry_violations(ids, self.entries.ordered)
+        return [] if self.transitions is None else transition_violations(ids, self.transitions, self.start[-1])
 
 
 @dataclass
@@ -49,6 +56,10 @@ class Prepared:
     settings: Mapping[str, Any]
     trace: Trace
     rows: list[PreparedRow]
+
+    @property
+    def vocabulary_size(self) -> int:
+        return vocabulary_size(self.card.config)
 
 
 def prepare(spec: Spec) -> Prepared:
@@ -82,6 +93,7 @@ def _environment(card: Card, device: str, dtype: str) -> Environment:
         versions=versions | {"transformers": transformers.__version__},
         model_type=card.config.model_type,
         encoder_decoder=card.config.is_encoder_decoder,
+        language_scheme=card.scheme.kind if card.scheme else None,
         revision=card.revision,
         device=device,
         dtype=dtype,
@@ -93,7 +105,9 @@ def _check_input_kind(spec: Spec, card: Card) -> None:
     if card.hears_audio and not spec.audio:
         raise SpecError.about("model", spec.model, "it transcribes speech. Give it audio, not a prompt.")
     if spec.audio and not card.hears_audio:
-        raise SpecError.about("audio", spec.audio, f"{spec.model} reads text. Give a prompt, or choose a Whisper model.")
+        raise SpecError.about(
+            "audio", spec.audio, f"{spec.model} reads text. Give a prompt, or choose a Whisper model."
+        )
     if spec.audio and spec.truncation.window:
         raise SpecError.about("truncation.window", spec.truncation.window, "audio has a fixed window. Leave it unset.")
 
@@ -132,7 +146,8 @@ class _RowMaker:
             prefix=self._prefix(row.prefix, f"{where}.prefix", new_tokens),
             max_new_tokens=new_tokens,
         )
-        return PreparedRow(record, prompt.kept_ids(), source, self._entries(record), detects)
+        transitions = self.spec.allowed.transitions if self.spec.allowed else None
+        return PreparedRow(record, prompt.kept_ids(), source, self._entries(record), transitions, detects)
 
     def check_spec_ids(self) -> None:
         for name in TOKEN_SETTINGS:
@@ -147,8 +162,12 @@ class _RowMaker:
     def _check_ids(self, where: str, ids: Iterable[int]) -> None:
         size = vocabulary_size(self.card.config)
         if (largest := max(ids, default=0)) >= size:
-            mismatch = f" {self.card.tokenizer_mismatch} Choose the model's own." if self.card.tokenizer_mismatch else ""
-            raise SpecError(f"{where}: holds token id {largest}, but the model's ids run from 0 to {size - 1}.{mismatch}")
+            mismatch = (
+                f" {self.card.tokenizer_mismatch} Choose the model's own." if self.card.tokenizer_mismatch else ""
+            )
+            raise SpecError(
+                f"{where}: holds token id {largest}, but the model's ids run from 0 to {size - 1}.{mismatch}"
+            )
 
     def _layout(self, own_prompt: str | None, tag: str, where: str) -> Layout:
         if (own_prompt, tag) not in self._layouts:
@@ -237,6 +256,10 @@ class _RowMaker:
             starts_text,
             record.leading_space,
         )
-        self._check_ids("allowed.entries", map(max, entries.ids))
+        self._check_ids("allowed.entries", entries.tokens)
         record.entry_flags = entries.flags(self.spec.stop.strings, record.max_new_tokens)
+        for flag in record.entry_flags:
+            if allowed.rank and flag.kind == "too_long":
+                problem = f"ranking reads every entry whole, and the longest needs {flag.detail}. Raise it."
+                raise SpecError.about("search.max_new_tokens", record.max_new_tokens, problem)
         return entries

@@ -7,9 +7,11 @@ from playground.explain.wording import counted, finding, percent, quoted
 from playground.trace import EntryFlag, Finding, Row, Trace, text_of
 
 _NEARLY_ALL = 0.99
-_SWITCHED_OFF = {"bad_words_ids": [], "suppress_tokens": [], "begin_suppress_tokens": []} | dict.fromkeys(
-    ("no_repeat_ngram_size", "encoder_no_repeat_ngram_size", "min_length", "min_new_tokens"), 0
-)
+_SWITCHED_OFF: dict[str, object] = {
+    "bad_words_ids": [],
+    "suppress_tokens": [],
+    "begin_suppress_tokens": [],
+} | dict.fromkeys(("no_repeat_ngram_size", "encoder_no_repeat_ngram_size", "min_length", "min_new_tokens"), 0)
 
 
 def check(trace: Trace, row: Row) -> Iterator[Finding]:
@@ -50,7 +52,7 @@ def _flagged(trace: Trace, flag: EntryFlag) -> Finding:
         "collides": f"The entry {entry} has the same tokens as {detail}. The model cannot tell them apart.",
         "contains_stop": f"The entry {entry} contains the stop {detail}. The output will end there.",
         "contains_end": f"The entry {entry} contains the end token {detail}. The output will end there.",
-        "too_long": f"The entry {entry} is longer than the output may be. It needs {flag.detail} tokens.",
+        "too_long": f"The entry {entry} is longer than the output may be. The longest needs {flag.detail} tokens.",
     }[flag.kind] + (f" The same goes for {counted(flag.count - 1, 'other entry', 'other entries')}." * (flag.count > 1))
     if flag.kind == "contains_stop":
         others = [stop for stop in trace.spec.stop.strings if stop != flag.detail]
@@ -82,8 +84,8 @@ def _starved(trace: Trace, row: Row) -> Iterator[Finding]:
     if worst and (worst.mask_removed or 0) > _NEARLY_ALL:
         yield finding(
             "mask_removed_most",
-            f"The mask removed {percent(worst.mask_removed or 0)} of the probability at step {worst.step + 1}. The model "
-            f"wanted {quoted(trace.vocabulary[worst.tokens[0]])}, so what it wrote there was not its own idea.",
+            f"The mask removed {percent(worst.mask_removed or 0)} of the probability at step {worst.step + 1}. "
+            f"The model's favourite there was {quoted(trace.vocabulary[worst.tokens[0]])}.",
         )
 
 

@@ -38,6 +38,10 @@ def check(trace: Trace, row: Row) -> Iterator[Finding]:
             own and "Remove the space",
             prompt=own and own[:-1],
         )
+    scheme = trace.environment.language_scheme
+    start_is_usual = row.decoder_prefix == [trace.setting("decoder_start_token_id")]
+    if scheme in ("start token", "forced token") and not row.language and start_is_usual:
+        yield finding("no_language", f"No language was chosen. This model takes it as a {scheme}, so it had to guess.")
     if row.language_probability is not None:
         message = f"The language was detected, not given. The model chose {row.language}"
         yield finding("language_detected", f"{message}, at {percent(row.language_probability)}.")
@@ -59,7 +63,9 @@ def _cut(trace: Trace, row: Row) -> Finding:
     needed, limit = len(prompt.ids) + prompt.reserved, trace.window.config_limit
     if trace.window.source == "spec" and (not limit or needed <= limit):
         return finding("prompt_cut", message, f"Widen the window to {needed:,}", truncation={"window": needed})
-    return finding("prompt_cut", message, None if policy == "middle" else "Cut the middle", truncation={"policy": "middle"})
+    return finding(
+        "prompt_cut", message, None if policy == "middle" else "Cut the middle", truncation={"policy": "middle"}
+    )
 
 
 def _lost_instruction(trace: Trace, prompt: Prompt) -> Iterator[Finding]:

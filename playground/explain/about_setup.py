@@ -47,7 +47,9 @@ def notes(trace: Trace) -> Iterator[Finding]:
     if surprises:
         listed = ", ".join(f"{name} = {value}" for name, value in surprises.items())
         message = f"The model's generation config changed the search. It sets {listed}."
-        yield finding("config_default", message, "Use plain defaults", search={name: _EXPECTED[name] for name in surprises})
+        yield finding(
+            "config_default", message, "Use plain defaults", search={name: _EXPECTED[name] for name in surprises}
+        )
     for source, whose in (("spec", "this spec"), ("model", "the model's config")):
         ignored = [
             f"{name} ({setting.ignored})"

@@ -1,6 +1,5 @@
 """The `absorb` policy: fine-tune a throwaway copy of the weights on the part of the prompt that was cut."""
 
-import copy
 import random
 from collections.abc import Sequence
 from typing import Any
@@ -16,32 +15,30 @@ from playground.trace import Absorbed, Prompt
 _LONGEST_PASSAGE = 256
 
 
-def absorb(model: Any, prompt: Prompt, window: int, truncation: Truncation, seed: int, monitor: Monitor) -> tuple[Any, Absorbed]:
+def absorb(student: Any, prompt: Prompt, window: int, truncation: Truncation, seed: int, monitor: Monitor) -> Absorbed:
+    """Trains `student` in place. It stays in eval mode: dropout would draw from the caller's random numbers."""
     kept = prompt.kept_ids()
     cut = [token for start, end in prompt.cut for token in prompt.ids[start:end]]
     if len(cut) == 1:
         cut = prompt.ids[prompt.cut[0][0] :][:2]  # one token alone predicts nothing
     passages = _passages(cut, max(min(window, _LONGEST_PASSAGE), 2), truncation.absorb_steps, seed)
     losses = []
-    with torch.inference_mode(False), torch.enable_grad():
-        # It stays in eval mode: dropout would draw from the caller's global random numbers.
-        student = copy.deepcopy(model).float()
-        before = _loss_on(student, kept)
-        optimizer = torch.optim.Adam(student.requires_grad_().parameters(), truncation.absorb_learning_rate, fused=True)
-        for step, passage in enumerate(passages):
-            monitor.checkpoint(Progress(f"Absorbing the cut text: step {step + 1} of {len(passages)}", step, len(passages)))
-            loss = _loss(student, passage)
-            if not loss.isfinite():
-                raise SpecError.about(
-                    "truncation.absorb_learning_rate", truncation.absorb_learning_rate, "training diverged. Lower it."
-                )
-            loss.backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(student.parameters(), 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
-            losses.append(loss.item())
-        after = _loss_on(student.requires_grad_(False), kept)
-    return student.to(model.dtype), Absorbed(losses=losses, kept_loss_before=before, kept_loss_after=after)
+    before = _loss_on(student, kept)
+    optimizer = torch.optim.Adam(student.requires_grad_().parameters(), truncation.absorb_learning_rate, fused=True)
+    for step, passage in enumerate(passages):
+        monitor.checkpoint(Progress(f"Absorbing the cut text: step {step + 1} of {len(passages)}", step, len(passages)))
+        loss = _loss(student, passage)
+        if not loss.isfinite():
+            raise SpecError.about(
+                "truncation.absorb_learning_rate", truncation.absorb_learning_rate, "training diverged. Lower it."
+            )
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(student.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        losses.append(loss.item())
+    after = _loss_on(student.requires_grad_(False), kept)
+    return Absorbed(losses=losses, kept_loss_before=before, kept_loss_after=after)
 
 
 def _passages(ids: Sequence[int], length: int, steps: int, seed: int) -> list[Sequence[int]]:

@@ -39,7 +39,9 @@ def read_recording(audio: str, extractor: Any) -> Recording:
                     count += block.samples
     except (OSError, ValueError, IndexError, av.FFmpegError) as error:
         cause = getattr(error, "strerror", None) or "it holds no sound"
-        raise SpecError.about("audio", audio, f"cannot be read ({cause}). Give a WAV, FLAC, MP3, Ogg or M4A file.") from None
+        raise SpecError.about(
+            "audio", audio, f"cannot be read ({cause}). Give a WAV, FLAC, MP3, Ogg or M4A file."
+        ) from None
     if not count:
         raise SpecError.about("audio", audio, "the recording is empty. Give one with sound in it.")
     features = extractor(np.concatenate(kept)[:limit], sampling_rate=rate, return_tensors="pt")["input_features"]

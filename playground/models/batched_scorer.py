@@ -94,23 +94,27 @@ class BatchedScorer(ModelScorer):
             self.model,
             len(ids) * len(ids[0]),
             use_cache=True,
-            **inputs | encoder_inputs | self.last_logits_only() | {self._cache_argument: cache},
+            **inputs | encoder_inputs | self.last_logits_only | {self._cache_argument: cache},
         )
         places = {path: place for place, path in enumerate(paths)}
         logits = output.logits[:, -1].to(self.device, torch.float32, copy=len(ids[0]) > 1)
-        return _Batch(places, [reading_of(path) for path in paths], encoder_inputs, output[self._cache_argument], logits)
+        return _Batch(
+            places, [reading_of(path) for path in paths], encoder_inputs, output[self._cache_argument], logits
+        )
 
     def _encoder_inputs(self, readings: list[Reading]) -> dict[str, Any]:
         if not self.model.config.is_encoder_decoder:
             return {}
         if not self._encoded.keys() >= set(readings):
-            self._encode([reading for reading in dict.fromkeys(map(reading_of, self._starts)) if reading not in self._encoded])
+            self._encode(
+                [reading for reading in dict.fromkeys(map(reading_of, self._starts)) if reading not in self._encoded]
+            )
         if len(set(readings)) == 1:
             states = self._encoded[readings[0]].expand(len(readings), -1, -1)
         else:
             states = pad_sequence([self._encoded[reading] for reading in readings], batch_first=True)
         mask = self._source_mask(readings)
-        inputs = {"encoder_outputs": BaseModelOutput(last_hidden_state=states)}  # type: ignore[arg-type]
+        inputs = {"encoder_outputs": BaseModelOutput(last_hidden_state=states)}
         return inputs if mask is None else inputs | {"attention_mask": mask}
 
     def _encode(self, readings: list[Reading]) -> None:

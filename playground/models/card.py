@@ -76,7 +76,9 @@ class Card:
     def auto_class(self) -> Any:
         if self.hears_audio:
             return transformers.AutoModelForSpeechSeq2Seq
-        return transformers.AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        return (
+            transformers.AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        )
 
     def text_layout(self, text: str, tag: str = "", source_language: str | None = None) -> Layout:
         """`tag` goes before the text and is never cut."""
@@ -122,7 +124,9 @@ def _read(name: str, tokenizer_name: str | None, revision: str | None, *_fingerp
             _raise_exceptions_for_connection_errors=False,
         )  # fmt: skip
         from_old_config: dict[str, Any] = {"config_file_name": "config.json", "_from_model_config": True}
-        generation = GenerationConfig.from_pretrained(source, revision=revision, **({} if has_own else from_old_config))
+        generation = GenerationConfig.from_pretrained(
+            source, revision=revision or "main", **({} if has_own else from_old_config)
+        )
     if tokenizer_name:
         tokenizer = _read_tokenizer("tokenizer", tokenizer_name, location(tokenizer_name), None)
     else:
@@ -147,7 +151,9 @@ def _require_generative(name: str, config: Any) -> None:
     if config.is_encoder_decoder:
         generates = config.model_type in (*auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, "whisper")
     else:
-        only_encodes = config.model_type in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", 0)
+        only_encodes = config.model_type in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(
+            config, "is_decoder", 0
+        )
         generates = config.model_type in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not only_encodes
     if not generates:
         raise SpecError.about(
@@ -172,4 +178,6 @@ def _own_differs(tokenizer: Any, source: str, revision: str | None) -> str | Non
         return None  # a model without a tokenizer is the usual reason to name one
     given = tokenizer.get_vocab()
     moved = sum(given.get(token) != index for token, index in own.items())
-    return f"{moved:,} of the {len(own):,} tokens of the model's own tokenizer have another id or none." if moved else None
+    return (
+        f"{moved:,} of the {len(own):,} tokens of the model's own tokenizer have another id or none." if moved else None
+    )

@@ -56,7 +56,9 @@ def _render(tokenizer: Any, messages: list[dict[str, str]], reply_header: bool) 
         return str(tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=reply_header))
     except TemplateError as error:
         roles = [message["role"] for message in messages]
-        raise SpecError.about("messages", roles, f"the chat template refuses these ({error}). Change the turns.") from None
+        raise SpecError.about(
+            "messages", roles, f"the chat template refuses these ({error}). Change the turns."
+        ) from None
 
 
 def _scaffolding(tokenizer: Any, messages: Sequence[Message], reply_header: bool) -> list[str] | None:
@@ -72,7 +74,9 @@ def _content_spans(text: str, scaffolding: list[str], messages: Sequence[Message
     spans = []
     start = len(scaffolding[0])
     for message, following in zip(messages, scaffolding[1:], strict=True):
-        forms = (form for form in (message.content, message.content.strip()) if text.startswith(form + following, start))
+        forms = (
+            form for form in (message.content, message.content.strip()) if text.startswith(form + following, start)
+        )
         form = next(forms, None)
         end = text.find(following, start) if form is None else start + len(form)  # a template may rewrite content
         if end < 0:
@@ -82,7 +86,9 @@ def _content_spans(text: str, scaffolding: list[str], messages: Sequence[Message
     return spans
 
 
-def _turn_starts(tokenizer: Any, messages: Sequence[Message], scaffolding: list[str], contents: list[Span]) -> list[int]:
+def _turn_starts(
+    tokenizer: Any, messages: Sequence[Message], scaffolding: list[str], contents: list[Span]
+) -> list[int]:
     """A turn starts after the closing text of the one before, which is how a chat that ends there ends."""
     closers: dict[str, str] = {}
     starts = []

@@ -19,7 +19,9 @@ def window_of(config: Any, tokenizer: Any, truncation: Truncation) -> Window:
         )
     side = _side(config, "encoder")
     config_limit = _first_limit(side, _INPUT_LIMITS)
-    tokenizer_limit = int(tokenizer.model_max_length) if 0 < tokenizer.model_max_length < _NO_LIMIT_PLACEHOLDER else None
+    tokenizer_limit = (
+        int(tokenizer.model_max_length) if 0 < tokenizer.model_max_length < _NO_LIMIT_PLACEHOLDER else None
+    )
     table = config_limit if _has_position_table(side) else None
     if truncation.window and table and truncation.window > table:
         raise SpecError.about(
@@ -30,7 +32,13 @@ def window_of(config: Any, tokenizer: Any, truncation: Truncation) -> Window:
     return Window(
         policy=policy,
         size=truncation.window or config_limit or tokenizer_limit,
-        source="spec" if truncation.window else "config" if config_limit else "tokenizer" if tokenizer_limit else "none",
+        source="spec"
+        if truncation.window
+        else "config"
+        if config_limit
+        else "tokenizer"
+        if tokenizer_limit
+        else "none",
         config_limit=config_limit,
         tokenizer_limit=tokenizer_limit,
         position_table=table,
@@ -50,7 +58,9 @@ def vocabulary_size(config: Any) -> int:
 def _side(config: Any, name: str) -> Any:
     """Composite models keep a config for each half."""
     nested = getattr(config, name, None)
-    return nested if hasattr(nested, "model_type") else config if config.is_encoder_decoder else config.get_text_config()
+    return (
+        nested if hasattr(nested, "model_type") else config if config.is_encoder_decoder else config.get_text_config()
+    )
 
 
 def _first_limit(config: Any, names: tuple[str, ...]) -> int | None:

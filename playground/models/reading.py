@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from torch import Tensor
@@ -40,6 +39,7 @@ class ModelScorer:
         self.cost = cost
         self.monitor = monitor
         self.device = model.device
+        self.last_logits_only = {"logits_to_keep": 1} if takes(model, "logits_to_keep") else {}
 
     def root(self, reading: Reading, ids: Sequence[int]) -> Path:
         return Path.empty((self.name, reading)).extend(ids)
@@ -53,9 +53,6 @@ class ModelScorer:
         self.cost.tokens_computed += tokens
         return module(**inputs)
 
-    def last_logits_only(self) -> dict[str, int]:
-        return {"logits_to_keep": 1} if takes(type(self.model), "logits_to_keep") else {}
-
 
 def reading_of(path: Path) -> Reading:
     assert isinstance(path.context, tuple)
@@ -63,11 +60,10 @@ def reading_of(path: Path) -> Reading:
     return reading
 
 
-@cache
-def takes(model_class: type, argument: str) -> bool:
-    return argument in inspect.signature(model_class.forward).parameters  # type: ignore[attr-defined]
+def takes(model: Any, argument: str) -> bool:
+    return argument in inspect.signature(model.forward).parameters
 
 
 def cache_argument(model: Any) -> str | None:
     """The name has changed between versions of transformers, and a few models have no cache."""
-    return next((name for name in ("cache", "past_key_values", "cache_params") if takes(type(model), name)), None)
+    return next((name for name in ("cache", "past_key_values", "cache_params") if takes(model, name)), None)

@@ -19,7 +19,9 @@ class RereadingScorer(ModelScorer):
 
     name = "rereading"
 
-    def __init__(self, model: Any, window: int | None, cached: ModelScorer | None, cost: Cost, monitor: Monitor) -> None:
+    def __init__(
+        self, model: Any, window: int | None, cached: ModelScorer | None, cost: Cost, monitor: Monitor
+    ) -> None:
         super().__init__(model, cost, monitor)
         self._window = window
         self._cached = cached
@@ -50,9 +52,9 @@ class RereadingScorer(ModelScorer):
         if reading_of(paths[0]).hidden_token is not None:
             mask = torch.tensor([self._visible(path)[-length:] for path in paths], device=self.device).long()
             inputs["attention_mask"] = mask
-            if takes(type(self.model), "position_ids"):
+            if takes(self.model, "position_ids"):
                 inputs["position_ids"] = (mask.cumsum(1) - 1) * mask
-        output = self.forward(self.model, len(paths) * length, use_cache=False, **inputs | self.last_logits_only())
+        output = self.forward(self.model, len(paths) * length, use_cache=False, **inputs | self.last_logits_only)
         logits: Tensor = output.logits[:, -1].float()
         return logits
 

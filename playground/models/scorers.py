@@ -6,16 +6,17 @@ from playground.errors import SpecError
 from playground.events import Monitor
 from playground.models import tree_scorer
 from playground.models.batched_scorer import BatchedScorer
-from playground.models.memory import Memory
 from playground.models.reading import ModelScorer, Reading, cache_argument, takes
 from playground.models.rereading_scorer import RereadingScorer
+from playground.models.weights import Loaded
 from playground.trace import Cost, Window
 
 
 def scorer_for(
-    model: Any, memory: Memory, window: Window, longest: int, hidden_token: int | None, cost: Cost, monitor: Monitor
+    loaded: Loaded, window: Window, longest: int, hidden_token: int | None, cost: Cost, monitor: Monitor
 ) -> tuple[ModelScorer, Reading]:
     """`longest` is the most tokens that the decoder may be asked to read."""
+    model = loaded.model
     overflows = window.size is not None and longest > window.size
     sliding_window = window.size if window.policy == "slide" and overflows else None
     evicts = window.policy == "evict" and overflows
@@ -28,7 +29,7 @@ def scorer_for(
         return RereadingScorer(model, sliding_window, None, cost, monitor), reading
     if evicts:
         reading = Reading(window=window.size, last_position=window.position_table and window.position_table - 1)
-    scorer = (tree_scorer.TreeScorer if as_tree else BatchedScorer)(model, memory, cost, monitor)
+    scorer = (tree_scorer.TreeScorer if as_tree else BatchedScorer)(model, loaded.memory, cost, monitor)
     return RereadingScorer(model, sliding_window, scorer, cost, monitor) if sliding_window else scorer, reading
 
 
@@ -37,8 +38,10 @@ def _why_not_evict(model: Any, window: Window, longest: int, as_tree: bool, rere
         return "this run keeps no cache to evict from (the model has none, or the mask_from_pad pitfall is on)"
     layer_types = getattr(model.config, "layer_types", None) or ()
     attends = all(kind in ("full_attention", "sliding_attention") for kind in layer_types)
-    if not attends or getattr(model, "_is_stateful", False) or not takes(type(model), "attention_mask"):
+    if not attends or getattr(model, "_is_stateful", False) or not takes(model, "attention_mask"):
         return "this model keeps a running state, which has no entries to evict"
     if not as_tree and window.position_table and longest > window.position_table:
-        return f"{model.config.model_type} cannot hold {longest} cache entries, past its {window.position_table} positions"
+        return (
+            f"{model.config.model_type} cannot hold {longest} cache entries, past its {window.position_table} positions"
+        )
     return None

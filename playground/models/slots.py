@@ -72,13 +72,15 @@ class Slots(Cache):
         del self.paths[first_gap:]
         self._assign(survivors)
 
-    def update(self, keys: Tensor, values: Tensor, layer: int, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    def update(
+        self, key_states: Tensor, value_states: Tensor, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Tensor]:
         if self.entries is None:
-            self._reserve(keys.expand(self._layer_count, 2, *keys.shape))
+            self._reserve(key_states.expand(self._layer_count, 2, *key_states.shape))
         new, seen = self._first_new, self._first_seen
-        all_keys, all_values, end = self._keys[layer], self._values[layer], len(self.paths)
-        all_keys.narrow(2, new, end - new).copy_(keys)
-        all_values.narrow(2, new, end - new).copy_(values)
+        all_keys, all_values, end = self._keys[layer_idx], self._values[layer_idx], len(self.paths)
+        all_keys.narrow(2, new, end - new).copy_(key_states)
+        all_values.narrow(2, new, end - new).copy_(value_states)
         return all_keys.narrow(2, seen, end - seen), all_values.narrow(2, seen, end - seen)
 
     def get_seq_length(self, layer_idx: int = 0) -> int:

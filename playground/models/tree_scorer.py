@@ -96,7 +96,9 @@ class TreeScorer(ModelScorer):
             paths, _, indexes = zip(*run, strict=True)
             assert block.entries is not None
             self._slots.restore(paths, block.entries[..., list(indexes), :])
-            self._slots.hidden.update((path, (block.outputs, index)) for path, index in zip(paths, indexes, strict=True))
+            self._slots.hidden.update(
+                (path, (block.outputs, index)) for path, index in zip(paths, indexes, strict=True)
+            )
         return list(fresh)
 
     def _read(self, paths: list[Path]) -> Block:

@@ -13,6 +13,7 @@ from playground.models import start_tokens
 from playground.models.card import Card
 from playground.models.hub import explained, fingerprint, location
 from playground.models.memory import Memory
+from playground.models.tuning import tune
 from playground.presets import START_TOKEN_MODEL
 
 _IDLE_MODELS_BYTES = 2 * 1024**3
@@ -20,7 +21,8 @@ _IDLE_MODELS_BYTES = 2 * 1024**3
 
 @dataclass(eq=False)
 class Loaded:
-    model: Any  # stock transformers layers
+    model: Any
+    size: int = 0  # in bytes
     uninitialised: list[str] = field(default_factory=list)
     memory: Memory = field(default_factory=Memory)  # lives and dies with these weights
 
@@ -31,11 +33,14 @@ _loaded: dict[tuple[object, ...], Loaded] = {}
 def load(card: Card, adapter: str | None, device: str, dtype: str, monitor: Monitor) -> Loaded:
     key = (card, fingerprint(adapter), device, dtype)
     loaded = _loaded.pop(key, None)
-    while sum(idle.model.get_memory_footprint() for idle in _loaded.values()) > _IDLE_MODELS_BYTES:
+    while sum(idle.size for idle in _loaded.values()) > _IDLE_MODELS_BYTES:
         del _loaded[next(iter(_loaded))]
         release_memory()
-    _loaded[key] = loaded or _load(card, adapter, device, dtype, monitor)
-    return _loaded[key]
+    if not loaded:
+        loaded = load_stock(card, adapter, device, dtype, monitor)
+        tune(loaded.model)
+    _loaded[key] = loaded
+    return loaded
 
 
 def release_memory() -> None:
@@ -43,7 +48,8 @@ def release_memory() -> None:
     torch.cuda.empty_cache()
 
 
-def _load(card: Card, adapter: str | None, device: str, dtype: str, monitor: Monitor) -> Loaded:
+def load_stock(card: Card, adapter: str | None, device: str, dtype: str, monitor: Monitor) -> Loaded:
+    """A copy of the caller's own, with transformers' layers, which can be trained."""
     monitor.checkpoint(Progress(f"Loading {card.name}"))
     spread = device == "cuda" and torch.cuda.device_count() > 1
     with explained("model", card.name):
@@ -63,14 +69,15 @@ def _load(card: Card, adapter: str | None, device: str, dtype: str, monitor: Mon
 
         with explained("adapter", adapter):
             model = PeftModel.from_pretrained(model, location(adapter)).merge_and_unload()
-    return Loaded(model.eval().requires_grad_(False), sorted(report["missing_keys"]))
+    return Loaded(model.eval().requires_grad_(False), model.get_memory_footprint(), sorted(report["missing_keys"]))
 
 
 def _reporting_to(monitor: Monitor, name: str) -> type:
     class DownloadProgress(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             kwargs.pop("name", None)
-            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False})
+            kwargs.update(file=io.StringIO(), disable=False)
+            super().__init__(*args, **kwargs)
 
         def display(self, msg: str | None = None, pos: int | None = None) -> None:
             if self.unit == "B" and self.total:

@@ -39,12 +39,17 @@ class RunStore:
             "output": results[0].text[:_EXCERPT] if results else "",
             "trace": trace.model_dump_json(),
         }
-        with self._writing() as database:
-            database.table("runs").insert(record)
+        try:
+            with self._writing() as database:
+                database.table("runs").insert(record)
+        except StoreError as error:
+            raise StoreError(f"The run was not saved. {error}") from error
 
     def trace_json(self, run_id: str) -> str | None:
         with self._connected() as database:
-            return next((str(row["trace"]) for row in database.query("select trace from runs where id = ?", [run_id])), None)
+            return next(
+                (str(row["trace"]) for row in database.query("select trace from runs where id = ?", [run_id])), None
+            )
 
     def latest(self, count: int) -> list[dict[str, Any]]:
         with self._connected() as database:
@@ -54,7 +59,9 @@ class RunStore:
     def _refuse_newer(self, database: Database) -> None:
         known = {migration.name for migration in migrations.pending(Database(memory=True))}
         if {migration.name for migration in migrations.applied(database)} - known:
-            raise StoreError(f"{self.file} was written by a newer playground. Upgrade, or choose another --sessions folder.")
+            raise StoreError(
+                f"{self.file} was written by a newer playground. Upgrade, or choose another --sessions folder."
+            )
 
     @contextmanager
     def _connected(self) -> Iterator[Database]:
@@ -64,7 +71,9 @@ class RunStore:
             with closing(sqlite3.connect(self.file, timeout=_BUSY_SECONDS, isolation_level=None)) as connection:
                 yield Database(connection, execute_plugins=False)
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"{self.file} cannot be used: {error}. Mend that, or choose another --sessions folder.") from error
+            raise StoreError(
+                f"{self.file} cannot be used: {error}. Mend that, or choose another --sessions folder."
+            ) from error
 
     @contextmanager
     def _writing(self) -> Iterator[Database]:

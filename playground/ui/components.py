@@ -1,6 +1,7 @@
 """Our JavaScript views as Gradio components. Values are JSON text and never reach a template."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,30 +10,35 @@ import gradio as gr
 
 from playground.folders import ASSETS
 
+warnings.filterwarnings("ignore", "A `<script>` tag")  # gr.HTML takes our data for markup
+
 
 def file_url(file: Path) -> str:
     return f"./gradio_api/file={quote(file.as_posix())}"
 
 
-class Module(gr.HTML):
+def mounted(name: str, elem_id: str, value: str = "", options: Any = None, ask: Any = None) -> gr.HTML:
     """Mounts assets/page/NAME.js, whose `mount` returns the function that draws a value."""
+    url = json.dumps(file_url(ASSETS / "page" / f"{name}.js"))
+    script = f"""
+        let draw;
+        watch("value", () => draw?.(props.value));
+        import(new URL({url}, document.baseURI)).then((module) => {{
+            const host = {{ props, trigger, server, options: {json.dumps(options)} }};
+            draw = module.mount(element.querySelector(".dp"), host);
+            draw(props.value);
+        }});"""
+    template = '<div class="dp"></div>'
+    return gr.HTML(
+        value,
+        html_template=template,
+        js_on_load=script,
+        apply_default_css=False,
+        server_functions=ask and [ask],
+        elem_id=elem_id,
+    )
 
-    def __init__(self, value: str = "", *, name: str = "", options: Any = None, **kwargs: Any):
-        script = f"""
-            let draw;
-            watch("value", () => draw?.(props.value));
-            import(new URL({json.dumps(file_url(ASSETS / "page" / f"{name}.js"))}, document.baseURI)).then((module) => {{
-                const host = {{ props, trigger, options: {json.dumps(options)} }};
-                draw = module.mount(element.firstElementChild, host);
-                draw(props.value);
-            }});"""
-        defaults = {"html_template": '<div class="dp"></div>', "js_on_load": script, "apply_default_css": False}
-        super().__init__(value, **defaults | kwargs)
 
-    def postprocess(self, value: str | None) -> str | None:
-        return value  # gr.HTML would warn of script tags in what is only data
-
-
-def table(columns: dict[str, str], noun: str, elem_id: str) -> Module:
+def table(columns: dict[str, str], noun: str, elem_id: str) -> gr.HTML:
     """An editable list of records with these fields and labels."""
-    return Module("[]", name="table", options={"columns": columns, "noun": noun}, elem_id=elem_id)
+    return mounted("table", elem_id, "[]", {"columns": columns, "noun": noun})

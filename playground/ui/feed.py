@@ -11,7 +11,6 @@ from pydantic_core import to_json
 from playground.errors import SpecError
 from playground.events import Event, Monitor, Progress, Started
 from playground.store.runs import StoreError
-from playground.trace import Trace
 from playground.ui.service import Service
 
 _SECONDS_BETWEEN_UPDATES = 0.08
@@ -38,12 +37,6 @@ class Feed:
         else:
             self.add("progress" if isinstance(event, Progress) else "step", event)
 
-    def add_run(self, trace: Trace, service: Service) -> None:
-        """A run that cannot be saved is still shown."""
-        self.add("trace", trace)
-        service.store.save(trace)
-        self.add("saved", trace.id)
-
     def follow(self, service: Service, job: Callable[[], object], monitor: Monitor) -> Iterator[str]:
         """Run `job` on the model's worker, and yield the feed as it grows. A closed tab cancels the job."""
         self.add("progress", Progress("Waiting for the model"))
@@ -59,10 +52,12 @@ class Feed:
         yield str(self.add("end"))
 
 
+def failure(error: BaseException) -> str:
+    return str(Feed().add("error", message_of(error)).add("end"))
+
+
 def message_of(error: BaseException) -> str:
-    if isinstance(error, SpecError):
+    if isinstance(error, SpecError | StoreError):
         return str(error)
-    if isinstance(error, StoreError):
-        return f"Not saved. {error}"
     getLogger(__name__).error("A run failed", exc_info=error)
     return f"The run failed with {type(error).__name__}: {error}"

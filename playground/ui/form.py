@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from playground.spec import Spec, merge_patch
-from playground.ui.components import Module
+from playground.ui.components import mounted
 from playground.ui.panels.allowed import AllowedPanel
 from playground.ui.panels.loading import LoadingPanel
 from playground.ui.panels.panel import Updates, Values
@@ -14,6 +14,7 @@ from playground.ui.panels.prompt import PromptPanel
 from playground.ui.panels.rows import RowsPanel
 from playground.ui.panels.search import SearchPanel
 from playground.ui.panels.stops import StopsPanel
+from playground.ui.panels.sweep import SweepControls
 from playground.ui.panels.truncation import TruncationPanel
 
 if TYPE_CHECKING:
@@ -24,14 +25,17 @@ class Form:
     def __init__(self) -> None:
         with gr.Column(elem_classes="dp-section", elem_id="panel-prompt"):
             self.prompt = PromptPanel()
-            self.budget = Module(name="budget", elem_id="budget")
+            self.budget = mounted("budget", "budget")
         with gr.Row(elem_id="actions"):
             self.run = gr.Button("Run", variant="primary", scale=3, min_width=0, elem_id="run")
             self.stop = gr.Button("Stop", scale=1, min_width=0, elem_id="stop")
         self.truncation, stops, self.rows, self.allowed = TruncationPanel(), StopsPanel(), RowsPanel(), AllowedPanel()
         search, pitfalls, self.loading = SearchPanel(), PitfallsPanel(), LoadingPanel()
+        self.sweep = SweepControls()
+        self.reset = gr.Button("Reset the settings", size="sm")
+        self.parent = gr.Textbox(visible=False)  # the run that the next one branches from
         self.panels = (self.prompt, self.truncation, stops, self.rows, self.allowed, search, pitfalls, self.loading)
-        self.controls = [control for panel in self.panels for control in panel.controls]
+        self.controls: list[Any] = [control for panel in self.panels for control in panel.controls]
 
     def read(self, values: Values) -> dict[str, Any]:
         parts = {key: value for panel in self.panels for key, value in panel.read(values).items()}

@@ -1,28 +1,34 @@
 """The page's layout, and which event calls which handler."""
 
-import json
 from typing import Any
 
 import gradio as gr
 
 from playground.errors import SpecError
 from playground.events import Monitor
-from playground.folders import ASSETS
+from playground.examples import EXAMPLES
 from playground.html_export import plotly_script
 from playground.store.runs import StoreError
-from playground.ui.components import Module, file_url
+from playground.ui.components import file_url, mounted
+from playground.ui.editing import Editing
 from playground.ui.feed import message_of
 from playground.ui.form import Form
-from playground.ui.handlers import Handlers
+from playground.ui.questions import answerer
+from playground.ui.runs import Runs
 from playground.ui.service import Service
+from playground.ui.sessions import Sessions
 
 TITLE = "Decoding Playground"
 # The model's one worker orders the runs, so Gradio need not.
 _EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "concurrency_limit": None}
+_LATEST: dict[str, Any] = _EVENT | {"trigger_mode": "always_last"}
 
 
 def build_page(service: Service) -> gr.Blocks:
-    options = {"plotly": file_url(plotly_script()), "examples": json.loads((ASSETS / "examples.json").read_bytes())}
+    options = {
+        "plotly": file_url(plotly_script()),
+        "examples": {name: each["title"] for name, each in EXAMPLES.items()},
+    }
     page = gr.Blocks(title=TITLE, analytics_enabled=False, fill_width=True)
     with page:
         gr.HTML(f"<h1>{TITLE}</h1>", elem_id="title", js_on_load=None)
@@ -30,50 +36,50 @@ def build_page(service: Service) -> gr.Blocks:
             with gr.Tab("Explore", id="explore"), gr.Row(elem_id="explore"):
                 with gr.Column(elem_id="controls", scale=0, min_width=320):
                     form = Form()
-                view = Module(name="explore", options=options, elem_id="view")
+                view = mounted("explore", "view", options=options, ask=answerer(service))
             with gr.Tab("Sessions", id="sessions") as sessions_tab:
-                sessions = Module(name="sessions", elem_id="sessions")
-        handlers = Handlers(service, form, view)
-        _wire_runs(handlers)
-        _wire_editing(handlers, page)
+                listing = mounted("sessions", "sessions")
+        editing, sessions = Editing(service, form, view), Sessions(service)
+        # As initial values, since a load event could overwrite what a quick visitor had typed.
+        for component, value in editing.open(next(iter(EXAMPLES))).items():
+            component.value = value["value"] if isinstance(value, dict) else value
+        _wire_runs(Runs(service, form), editing)
+        _wire_editing(editing)
         restored = [*form.controls, form.budget, view]
-        page.load(handlers.open_from_address, None, restored, **_EVENT)
-        gr.on([view.select, sessions.select], handlers.open_from_link, None, restored, trigger_mode="always_last", **_EVENT)
-        sessions.select(lambda: gr.Tabs(selected="explore"), None, tabs, **_EVENT)
-        sessions_tab.select(lambda: gr.Tabs(selected=sessions_tab.id), None, tabs, **_EVENT)
-        sessions_tab.select(handlers.list_runs, None, sessions, **_EVENT)
-        sessions.expand(handlers.list_more_runs, None, sessions, **_EVENT)
+        page.load(editing.open_from_address, None, restored, **_EVENT)
+        gr.on([view.select, listing.select], editing.open_from_link, None, restored, **_LATEST)
+        listing.select(lambda: gr.Tabs(selected="explore"), None, tabs, **_EVENT)
+        sessions_tab.select(lambda: gr.Tabs(selected="sessions"), None, tabs, **_EVENT)
+        sessions_tab.select(sessions.latest, None, listing, **_EVENT)
+        listing.expand(sessions.more, None, listing, **_EVENT)
         _add_endpoint(service)
     return page
 
 
-def _wire_runs(handlers: Handlers) -> None:
-    form, view = handlers.form, handlers.view
+def _wire_runs(runs: Runs, editing: Editing) -> None:
+    form, view = editing.form, editing.view
     controls = set(form.controls)
-    gr.on(form.run.click, handlers.run, controls, view, trigger_mode="always_last", **_EVENT)
-    form.truncation.compare.click(handlers.compare, controls, view, **_EVENT)
-    form.stop.click(handlers.stop, queue=False, trigger_mode="multiple", **_EVENT)
-    applied = view.apply(handlers.apply, controls, [*form.controls, view], trigger_mode="always_last", **_EVENT)
-    applied.then(None, js="() => document.getElementById('run').click()")
-    applied.then(handlers.adapt, controls, [*form.controls, view], **_EVENT)
-    applied.then(handlers.preview, controls, form.budget, **_EVENT)
+    form.run.click(runs.run, controls | {form.parent}, view, **_EVENT, trigger_mode="multiple").then(
+        None, None, form.parent, js="() => ''"
+    )
+    form.truncation.compare.click(runs.compare_policies, controls, view, **_EVENT)
+    form.sweep.start.click(runs.sweep, controls | {form.sweep.setting, form.sweep.values}, view, **_EVENT)
+    form.stop.click(runs.stop, queue=False, trigger_mode="multiple", **_EVENT)
+    applied = view.apply(editing.apply, controls, [*form.controls, form.parent, view], **_LATEST)
+    applied.then(None, form.parent, js="(parent) => { if (parent) document.getElementById('run').click(); }")
+    applied.then(editing.preview, controls, form.budget, **_EVENT)
 
 
-def _wire_editing(handlers: Handlers, page: gr.Blocks) -> None:
-    form, view = handlers.form, handlers.view
-    controls, latest_only = set(form.controls), _EVENT | {"trigger_mode": "always_last"}
+def _wire_editing(editing: Editing) -> None:
+    form, view = editing.form, editing.view
+    controls = set(form.controls)
     # `input` is the user's doing. `change` would also fire when a saved run opens, and fetch its model's tokenizer.
-    edits = [control.input for control in form.controls]  # type: ignore[attr-defined]
-    made_map = form.allowed.make_map.click(handlers.make_map, controls, [form.allowed.transitions, view], **_EVENT)
-    made_map.then(handlers.preview, controls, form.budget, **_EVENT)
-    gr.on(edits, handlers.preview, controls, form.budget, **latest_only)
+    gr.on([control.input for control in form.controls], editing.preview, controls, form.budget, **_LATEST)
+    made_map = form.allowed.make_map.click(editing.make_map, controls, [form.allowed.transitions, view], **_EVENT)
+    for filled in (made_map, form.reset.click(editing.reset, None, form.controls, **_EVENT)):
+        filled.then(editing.preview, controls, form.budget, **_EVENT)
     new_model = [form.prompt.model.input, form.loading.tokenizer.blur, form.rows.accordion.expand]
-    gr.on(new_model, handlers.adapt, controls, [*form.controls, view], **latest_only)
-
-    def first_preview(values: dict[Any, Any], request: gr.Request) -> Any:
-        return gr.skip() if "run" in request.query_params else handlers.preview(values)
-
-    page.load(first_preview, controls, form.budget, **_EVENT)
+    gr.on(new_model, editing.adapt, controls, [*form.controls, view], **_LATEST)
 
 
 def _add_endpoint(service: Service) -> None:
@@ -81,10 +87,8 @@ def _add_endpoint(service: Service) -> None:
         """Run a spec, given as JSON text, and return its saved trace as JSON text."""
         try:
             admitted = service.admit(spec)
-            trace = service.submit(lambda: service.run(admitted, Monitor())).result()
-            service.store.save(trace)
+            return service.submit(lambda: service.run_and_save(admitted, Monitor())).result().model_dump_json()
         except (SpecError, StoreError) as error:
             raise gr.Error(message_of(error), print_exception=False) from None
-        return trace.model_dump_json()
 
-    gr.api(run, api_name="run", concurrency_limit=None)
+    gr.api(run, api_name="run", concurrency_limit=None)  # type: ignore[attr-defined]

@@ -11,6 +11,7 @@ from huggingface_hub import try_to_load_from_cache
 import playground
 from playground.errors import SpecError
 from playground.events import Monitor
+from playground.examples import recorded_json
 from playground.presets import DEFAULT_MODEL, PRESETS
 from playground.spec import Spec
 from playground.store.runs import RunStore
@@ -28,7 +29,7 @@ class Service:
 
     def warm_up(self) -> None:
         """Import torch and load the default model behind the page. Nothing is downloaded unasked."""
-        self._imported = self._worker.submit(importlib.import_module, "playground.engine.comparing")
+        self._imported = self._worker.submit(importlib.import_module, "playground.engine.policies")
         self._worker.submit(self._load_default)
 
     def wait_for_imports(self) -> None:
@@ -58,6 +59,17 @@ class Service:
     @staticmethod
     def run(spec: Spec, monitor: Monitor) -> Trace:
         return playground.run(spec, monitor.on_event, monitor.cancel)
+
+    def run_and_save(self, spec: Spec, monitor: Monitor) -> Trace:
+        trace = self.run(spec, monitor)
+        self.store.save(trace)
+        return trace
+
+    def trace_json(self, run_id: str) -> str:
+        stored = recorded_json(run_id) or self.store.trace_json(run_id)
+        if stored is None:
+            raise SpecError.about("run", run_id, "no run with this id is saved here. Check the link.")
+        return stored
 
     def _load_default(self) -> None:
         if isinstance(try_to_load_from_cache(DEFAULT_MODEL, "model.safetensors"), str):

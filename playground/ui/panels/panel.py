@@ -44,6 +44,11 @@ class Panel(ABC):
         return gr.Accordion(title, open=False, elem_id=f"panel-{self.name}", elem_classes="dp-section")
 
 
+def shown_if_set(value: Any) -> Any:
+    """A control that `adapt` may have hidden must be seen when it gets a value."""
+    return gr.update(value=value, visible=True) if value else gr.update(value=value)
+
+
 def whole(number: float | None) -> float | None:
     """Number boxes give floats. One with a fraction is passed on, for the spec to refuse by name."""
     return int(number) if number is not None and number == int(number) else number

@@ -14,7 +14,9 @@ class PitfallsPanel(Panel):
     def __init__(self) -> None:
         with self.section("Pitfalls"):
             choices = [(f"{name}: {fault}", name) for name, fault in PITFALLS.items()]
-            self.pitfalls = gr.CheckboxGroup(choices, label="Faults that libraries have shipped", elem_classes="dp-list")
+            self.pitfalls = gr.CheckboxGroup(
+                choices, label="Faults that libraries have shipped", elem_classes="dp-list"
+            )
 
     def read(self, values: Values) -> dict[str, Any]:
         return {"pitfalls": values[self.pitfalls]}

@@ -11,12 +11,10 @@ import gradio as gr
 from playground.presets import DEFAULT_MODEL, PRESETS
 from playground.spec import Spec
 from playground.ui.components import table
-from playground.ui.panels.panel import Panel, Updates, Values
+from playground.ui.panels.panel import Panel, Updates, Values, shown_if_set
 
 if TYPE_CHECKING:
     from playground.engine.describing import Abilities
-
-FIRST_PROMPT = "At noon we rowed ashore, and the old harbour was"
 
 
 class PromptPanel(Panel):
@@ -26,7 +24,7 @@ class PromptPanel(Panel):
         self.model = gr.Dropdown(list(PRESETS), value=DEFAULT_MODEL, label="Model", allow_custom_value=True)
         with gr.Column(visible=False) as self._chat_box:
             self.turns = table({"role": "Role", "content": "Text"}, "earlier turn", "turns")
-        self.prompt = gr.Textbox(FIRST_PROMPT, label="Prompt", lines=4, max_lines=12, elem_id="prompt")
+        self.prompt = gr.Textbox(label="Prompt", lines=4, max_lines=12, elem_id="prompt")
         self.audio = gr.Audio(label="Audio", type="filepath", visible=False, editable=False, buttons=[])
         self.chat = gr.Checkbox(label="Send as a chat message", container=False)
         self.chat.change(
@@ -47,20 +45,21 @@ class PromptPanel(Panel):
 
     def write(self, spec: Spec) -> Updates:
         turns = [message.model_dump() for message in spec.messages or ()]
-        prompt = turns.pop()["content"] if turns and turns[-1]["role"] == "user" and turns[-1]["content"] else spec.prompt
+        prompt = (
+            turns.pop()["content"] if turns and turns[-1]["role"] == "user" and turns[-1]["content"] else spec.prompt
+        )
         return {
             self.model: spec.model,
             self.prompt: gr.update(value=prompt or "", visible=not spec.audio),
             self.turns: json.dumps(turns),
-            self.chat: gr.update(value=bool(spec.messages), **{"visible": True} if spec.messages else {}),
+            self.chat: shown_if_set(bool(spec.messages)),
             self.audio: gr.update(value=_sound(spec.audio), visible=bool(spec.audio)),
         }
 
     def adapt(self, abilities: "Abilities", values: Values) -> Updates:
-        has_audio = abilities.hears_audio or bool(values[self.audio])
         return {
             self.prompt: gr.update(visible=not abilities.hears_audio),
-            self.audio: gr.update(visible=has_audio),
+            self.audio: gr.update(visible=True) if abilities.hears_audio else gr.update(visible=False, value=None),
             self.chat: gr.update(visible=abilities.chats or values[self.chat]),
         }
 

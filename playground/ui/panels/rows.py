@@ -9,7 +9,7 @@ from playground.explain.wording import counted
 from playground.spec import Row, Spec
 from playground.ui import lines
 from playground.ui.components import table
-from playground.ui.panels.panel import Panel, Updates, Values
+from playground.ui.panels.panel import Panel, Updates, Values, shown_if_set
 
 if TYPE_CHECKING:
     from playground.engine.describing import Abilities
@@ -42,8 +42,8 @@ class RowsPanel(Panel):
             languages.append(row.language)
         others = [] if spec.rows == [Row()] else spec.rows[len(languages) :]
         return {
-            self.languages: gr.update(value=languages, **{"visible": True} if languages else {}),
-            self.source: gr.update(value=spec.source_language, **{"visible": True} if spec.source_language else {}),
+            self.languages: shown_if_set(languages),
+            self.source: shown_if_set(spec.source_language),
             self.rows: json.dumps([_write_row(row) for row in others]),
         }
 
@@ -52,7 +52,9 @@ class RowsPanel(Panel):
         return ", ".join(languages) if len(languages) == len(spec.rows) <= 4 else counted(len(spec.rows), "row")
 
     def adapt(self, abilities: "Abilities", values: Values) -> Updates:
-        names = sorted((f"{name} ({code})" if name != code else code, code) for code, name in abilities.languages.items())
+        names = sorted(
+            (f"{name} ({code})" if name != code else code, code) for code, name in abilities.languages.items()
+        )
         return {
             self.languages: gr.update(choices=names, visible=bool(names or values[self.languages])),
             self.source: gr.update(choices=names, visible=abilities.has_source_language or bool(values[self.source])),

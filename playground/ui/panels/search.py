@@ -75,4 +75,6 @@ class SearchPanel(Panel):
             search.do_sample and "sampling",
             search.max_new_tokens and f"{search.max_new_tokens:,} new",
         ]
-        return " · ".join(str(part) for part in parts if part) or ("custom" if search.model_dump(exclude_none=True) else "auto")
+        return " · ".join(str(part) for part in parts if part) or (
+            "custom" if search.model_dump(exclude_none=True) else "auto"
+        )

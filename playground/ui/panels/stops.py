@@ -16,7 +16,11 @@ class StopsPanel(Panel):
     def __init__(self) -> None:
         with self.section("Stop strings"):
             self.strings = gr.Textbox(
-                label="Stop strings", lines=2, max_lines=8, info="One a line. \\\\n is a line break.", elem_classes="dp-mono"
+                label="Stop strings",
+                lines=2,
+                max_lines=8,
+                info="One a line. \\\\n is a line break.",
+                elem_classes="dp-mono",
             )
             self.token_ids = gr.Textbox(label="Stop token ids", placeholder="13, 198", elem_classes="dp-mono")
             self.include = gr.Checkbox(label="Keep the stop in the text", container=False)

@@ -33,7 +33,9 @@ class TruncationPanel(Panel):
         usual = Truncation()
         with self.section("Truncation"):
             self.policy = gr.Radio(_choices(), value="auto", label="Policy", elem_classes="dp-list")
-            self.window = gr.Number(None, label="Window", placeholder="the model's limit", info="Small ones teach best.")
+            self.window = gr.Number(
+                None, label="Window", placeholder="the model's limit", info="Small ones teach best."
+            )
             self.lines = gr.Checkbox(label="Cut whole lines", container=False)
             with gr.Row(visible=False) as self._absorb_box:
                 self.steps = gr.Number(usual.absorb_steps, label="Training steps", min_width=90)

@@ -1,0 +1,31 @@
+// What the rules and the diversity penalty did to one token of a choice.
+
+import { signed } from "./words.js";
+
+export function effectsOn(search, choice, place, takers = choice.taken_by?.[place] ?? []) {
+  const effects = [];
+  const forced = search.row.prefix[choice.step];
+  const isAllowed = forced === undefined ? !choice.forbidden?.[place] : forced === choice.tokens[place];
+  let removedBy = null;
+  let change = 0;
+  for (const [rule, changes] of Object.entries(choice.changes)) {
+    if (changes[place] === null && choice.conflict && isAllowed) {
+      effects.push(`${rule} gave way`);
+      change = 0;
+    } else if (changes[place] === null) {
+      effects.push(`removed by ${rule}`);
+      removedBy ??= rule;
+    } else if (changes[place] !== 0) {
+      effects.push(`${signed(changes[place])} ${rule}`);
+      change += changes[place];
+    }
+  }
+  if (takers.length && !removedBy) {
+    const penalty = takers.length * search.setting("diversity_penalty");
+    const lanes = [...new Set(takers)].map((lane) => search.laneName(lane)).join(", ");
+    effects.push(`−${Number(penalty.toFixed(2))} taken by ${lanes}`);
+    change -= penalty;
+  }
+  if (choice.forbidden?.[place] && !removedBy) effects.push("outside the mask");
+  return { removedBy, effects, change };
+}

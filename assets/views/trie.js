@@ -1,0 +1,121 @@
+// The allowed tokens as a tree: the paths taken, what each node lost to the mask, and where a result left it.
+
+import { button, h } from "./dom.js";
+import { chip, laneChip } from "./tokens.js";
+import { counted, percent, spelled } from "./words.js";
+
+const BRANCHES_AT_ONCE = 12;
+const OPEN_IF_AT_MOST = 12;
+
+// A branch is { token, size, branches() }. Nothing below a branch is looked at until it is unfolded.
+function entryBranches(entries, depth) {
+  const groups = Map.groupBy(
+    entries.filter((entry) => entry.length > depth),
+    (entry) => entry[depth],
+  );
+  return [...groups].map(([token, own]) => ({
+    token,
+    size: own.length,
+    branches: () => entryBranches(own, depth + 1),
+  }));
+}
+
+function mapBranches(transitions, from) {
+  return (transitions[from] ?? []).map((token) => ({
+    token,
+    size: null,
+    branches: () => mapBranches(transitions, token),
+  }));
+}
+
+export function trieView(search) {
+  const { trace, row } = search;
+  const start =
+    row.decoder_prefix.at(-1) ??
+    row.prompt.ids.findLast((_, at) => !row.prompt.cut.some(([from, to]) => from <= at && at < to));
+  const entries = trace.tries[row.trie];
+  const branches = entries ? entryBranches(entries, 0) : mapBranches(trace.spec.allowed.transitions, start);
+  const beams = row.choices.filter((choice) => choice.node < 0).map(({ lane }) => ({ lane, node: -1 }));
+  const open = entries?.length <= OPEN_IF_AT_MOST;
+  return h(
+    "div",
+    { class: "dp-trie" },
+    h("span", { class: "dp-aside" }, "start"),
+    lost(search, beams),
+    level(search, branches, beams, open),
+  );
+}
+
+function lost(search, beams) {
+  const choice = beams.map(({ lane, node }) => search.choiceAt(lane, node)).find(Boolean);
+  return choice && h("small", { class: "dp-aside" }, ` then ${percent(choice.mask_removed)} lay outside`);
+}
+
+// `beams` are the search's nodes that stood at this place.
+function level(search, branches, beams, open) {
+  const { nodes } = search.row;
+  const next = beams
+    .flatMap(({ lane, node }) => search.childrenAt(lane, node))
+    .filter((index) => !search.rejected(index));
+  const byToken = Map.groupBy(next, (index) => nodes[index].token);
+  const known = new Set(branches.map(({ token }) => token));
+  const escapes = [...byToken].filter(
+    ([token, own]) => !known.has(token) && own.some((index) => search.returned.has(index)),
+  );
+  const ordered = branches.toSorted((a, b) => byToken.has(b.token) - byToken.has(a.token) || b.size - a.size);
+  const items = (from, count) => {
+    const more = h(
+      "li",
+      {},
+      button(`Show more of ${ordered.length.toLocaleString("en")}`, () =>
+        more.replaceWith(...items(from + count, count * 8)),
+      ),
+    );
+    const shown = ordered
+      .slice(from, from + count)
+      .map((branch) => item(search, branch, byToken.get(branch.token) ?? [], open));
+    return from + count < ordered.length ? [...shown, more] : shown;
+  };
+  const left = escapes.map(([token, own]) =>
+    h("li", {}, name(search, token, own), " ", chip("violation", "✗ left here")),
+  );
+  return h("ul", {}, left, items(0, Math.max(BRANCHES_AT_ONCE, byToken.size)));
+}
+
+function name(search, token, visits) {
+  const label = h("code", { title: `id ${token}` }, spelled(search.label(token)));
+  if (!visits.length) return label;
+  const { step } = search.row.nodes[visits[0]];
+  return h("button", { type: "button", class: "dp-visited", "data-node": visits.join(" "), "data-step": step }, label);
+}
+
+// A stretch without forks is one line.
+function item(search, first, firstVisits, open) {
+  const { nodes } = search.row;
+  const line = h("li");
+  for (let [branch, visits] = [first, firstVisits], length = 1; ; length++) {
+    const beams = visits.map((node) => ({ lane: nodes[node].lane, node }));
+    const below = branch.branches();
+    const next = beams
+      .flatMap(({ lane, node }) => search.childrenAt(lane, node))
+      .filter((index) => !search.rejected(index));
+    line.append(name(search, branch.token, visits), lost(search, beams) || "", " ");
+    if (
+      below.length === 1 &&
+      (branch.size || next.length || length < 6) &&
+      next.every((index) => nodes[index].token === below[0].token)
+    ) {
+      [branch, visits] = [below[0], next];
+      continue;
+    }
+    const returned = visits.filter((index) => search.returned.has(index) && nodes[index].reason);
+    line.append(...returned.map((index) => laneChip(search, nodes[index].lane)));
+    const unfold = () => level(search, below, beams, open);
+    const folded = button(
+      `+ ${branch.size ? `${branch.size.toLocaleString("en")} below` : counted(below.length, "way")}`,
+      () => folded.replaceWith(unfold()),
+    );
+    if (below.length || next.length) line.append(open || next.length ? unfold() : folded);
+    return line;
+  }
+}

@@ -1,0 +1,106 @@
+"""Giving prepared rows a scorer and the plans by which they are decoded."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from threading import Lock
+
+import torch
+
+from playground.decoding.allowed import MapState, Position
+from playground.decoding.pitfalls import token_taken_for_padding, with_pitfalls
+from playground.decoding.plan import Plan
+from playground.decoding.rules import Context, Rules
+from playground.decoding.stops import Stops
+from playground.engine.preparing import Prepared, PreparedRow
+from playground.events import Monitor
+from playground.models.absorb import absorb
+from playground.models.reading import ModelScorer, Reading
+from playground.models.scorers import scorer_for
+from playground.models.weights import Loaded, load, load_stock
+
+_model_in_use = Lock()
+
+
+@dataclass(frozen=True)
+class Batch:
+    scorer: ModelScorer
+    plans: dict[int, Plan]  # by row
+
+
+@contextmanager
+def model_for(prepared: Prepared, monitor: Monitor) -> Iterator[Loaded]:
+    """One caller at a time, since runs share the model's memory."""
+    environment = prepared.trace.environment
+    with _model_in_use:
+        loaded = load(prepared.card, prepared.trace.spec.adapter, environment.device, environment.dtype, monitor)
+        with torch.inference_mode():
+            yield loaded
+
+
+def batches(prepared: Prepared, loaded: Loaded, monitor: Monitor) -> Iterator[Batch]:
+    """All rows run together, except that each prompt that is absorbed has weights of its own."""
+    trace = prepared.trace
+    by_prompt: dict[tuple[int, ...], list[int]] = {}
+    for index, row in enumerate(trace.rows):
+        absorbs = trace.window.policy == "absorb" and row.prompt.cut
+        by_prompt.setdefault(tuple(row.prompt.ids) if absorbs else (), []).append(index)
+    for absorbed, indexes in by_prompt.items():
+        yield _batch(prepared, _having_absorbed(prepared, indexes, monitor) if absorbed else loaded, indexes, monitor)
+
+
+def _having_absorbed(prepared: Prepared, indexes: Sequence[int], monitor: Monitor) -> Loaded:
+    trace, seed = prepared.trace, prepared.settings.get("seed", 0)
+    assert trace.window.size
+    with torch.inference_mode(False), torch.enable_grad():
+        student = load_stock(prepared.card, trace.spec.adapter, trace.environment.device, "float32", monitor)
+        prompt = trace.rows[indexes[0]].prompt
+        report = absorb(student.model, prompt, trace.window.size, trace.spec.truncation, seed, monitor)
+        student.model.to(getattr(torch, trace.environment.dtype))
+    for index in indexes:
+        trace.rows[index].absorbed = report
+    return student
+
+
+def _batch(prepared: Prepared, loaded: Loaded, indexes: Sequence[int], monitor: Monitor) -> Batch:
+    trace, rows = prepared.trace, [prepared.rows[index] for index in indexes]
+    longest = max(len(row.start) + row.record.max_new_tokens for row in rows)
+    hidden = token_taken_for_padding(prepared.settings) if "mask_from_pad" in trace.spec.pitfalls else None
+    scorer, reading = scorer_for(loaded, trace.window, longest, hidden, trace.cost, monitor)
+    trace.environment.scorer = scorer.name
+    for row in rows:
+        if row.detects_language:
+            _detect_language(prepared, row, scorer, reading)
+    stops = Stops(trace.spec.stop.strings)
+    return Batch(scorer, {index: _plan(prepared, prepared.rows[index], scorer, reading, stops) for index in indexes})
+
+
+def _detect_language(prepared: Prepared, row: PreparedRow, scorer: ModelScorer, reading: Reading) -> None:
+    assert prepared.card.scheme
+    tokens, record = prepared.card.scheme.tokens, row.record
+    logits = scorer.logits([scorer.root(replace(reading, source=row.source), row.start[:1])])
+    probability, best = logits[0, list(tokens.values())].softmax(0).max(0)
+    record.language, record.language_probability = list(tokens)[int(best)], float(probability)
+    record.decoder_prefix = [row.start[0], tokens[record.language], *row.start[1:]]
+    record.decoder_prefix_roles = ["start token", "detected language", *record.decoder_prefix_roles[1:]]
+
+
+def _plan(prepared: Prepared, row: PreparedRow, scorer: ModelScorer, reading: Reading, stops: Stops) -> Plan:
+    spec, vocabulary, starts_text = prepared.trace.spec, prepared.card.vocabulary, bool(row.source)
+    context = Context(row.start, row.kept, row.record.max_new_tokens, spec.stop.token_ids, str(scorer.device))
+    position: Position | None = row.entries.trie if row.entries else None
+    if row.transitions is not None:
+        position = MapState(row.transitions, row.start[-1], {})
+    plan = Plan(
+        settings=prepared.settings,
+        context=context,
+        root=scorer.root(replace(reading, source=row.source), row.start),
+        rules=Rules(prepared.settings, context),
+        stops=stops,
+        token_bytes=vocabulary.token_bytes,
+        starts_text=starts_text,
+        prefix=row.record.prefix,
+        allowed=position,
+        enforce=bool(spec.allowed and spec.allowed.mode == "enforce"),
+    )
+    return with_pitfalls(plan, spec.pitfalls, lambda text: vocabulary.encode(text, starts_text))

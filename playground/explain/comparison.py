@@ -1,0 +1,169 @@
+"""Two runs side by side: the settings that differ, where the outputs part, and why."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Any
+
+from playground.explain.wording import quoted
+from playground.trace import Choice, Result, Row, Span, Trace
+
+
+@dataclass(frozen=True)
+class Difference:
+    setting: str
+    values: tuple[Any, Any]
+
+
+@dataclass(frozen=True)
+class Parting:
+    """Of one row's best results."""
+
+    row: int
+    step: int | None  # of the first token that differs, from 0
+    why: str
+    outputs: tuple[Result, Result]
+    alignment: list[tuple[bool, Span, Span]]  # whether equal, and the tokens of each side
+
+
+@dataclass(frozen=True)
+class Comparison:
+    differences: list[Difference]
+    partings: list[Parting]
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    trace: Trace
+    row: Row
+
+    @property
+    def best(self) -> Result:
+        return self.row.results[0]
+
+    def choice(self, step: int) -> Choice:
+        beam = (self.best.lane, [-1, *self.best.nodes][step])
+        return next(choice for choice in self.row.choices if (choice.lane, choice.node) == beam)
+
+    def word(self, step: int) -> str:
+        return quoted(self.trace.vocabulary[self.best.ids[step]])
+
+
+def compare(first: Trace, second: Trace) -> Comparison:
+    settings = [dict(_settings(trace)) for trace in (first, second)]
+    names = dict.fromkeys([*settings[0], *settings[1]])
+    pairs = (Difference(name, (settings[0].get(name), settings[1].get(name))) for name in names)
+    rows = enumerate(zip(first.rows, second.rows, strict=False))
+    return Comparison(
+        [pair for pair in pairs if pair.values[0] != pair.values[1]],
+        [
+            _parting(index, _Side("A", first, a), _Side("B", second, b))
+            for index, (a, b) in rows
+            if a.results and b.results
+        ],
+    )
+
+
+def _settings(trace: Trace) -> Iterator[tuple[str, Any]]:
+    """As they were in force, so that a default and the same value typed out do not differ."""
+    spec = trace.spec.model_dump(mode="json", exclude={"search"}, exclude_defaults=True)
+    spec["search"] = {name: setting.value for name, setting in trace.settings.items() if not setting.ignored}
+    spec["truncation"] = spec.get("truncation", {}) | {"policy": trace.window.policy, "window": trace.window.size}
+    spec |= trace.environment.model_dump(include={"device", "dtype", "revision"})
+    for name, value in spec.items():
+        yield from (
+            ((f"{name}.{key}", each) for key, each in value.items()) if isinstance(value, dict) else [(name, value)]
+        )
+
+
+def _parting(row: int, a: _Side, b: _Side) -> Parting:
+    # Labels as well as ids, since two models give one id to different text.
+    tokens = [[(token, side.trace.vocabulary[token]) for token in side.best.ids] for side in (a, b)]
+    step = next((step for step, pair in enumerate(zip_longest(*tokens)) if pair[0] != pair[1]), None)
+    labels = [[label for _, label in side] for side in tokens]
+    blocks = SequenceMatcher(None, labels[0], labels[1], autojunk=False).get_opcodes()
+    alignment = [(kind == "equal", (a_from, a_to), (b_from, b_to)) for kind, a_from, a_to, b_from, b_to in blocks]
+    return Parting(
+        row,
+        step,
+        "The best results have the same tokens." if step is None else _why(a, b, step),
+        (a.best, b.best),
+        alignment,
+    )
+
+
+def _why(a: _Side, b: _Side, step: int) -> str:
+    for short, long in ((a, b), (b, a)):
+        if step == len(short.best.ids):
+            finish = short.best.finish
+            ending = f"the stop {quoted(finish.string)}" if finish.string else finish.reason.replace("_", " ")
+            return f"{short.name} had ended ({ending}), and {long.name} went on with {long.word(step)}."
+    wrote = f"A wrote {a.word(step)} and B wrote {b.word(step)}."
+    if a.trace.spec.model != b.trace.spec.model:
+        return f"{wrote} They are different models."
+    causes = [cause for one, other in ((a, b), (b, a)) if (cause := _rule_against(one, other, step))]
+    return (
+        " ".join([wrote, *_other_input(a, b, step), *causes])
+        if causes or not _same_odds(a, b, step)
+        else f"{wrote} {_search(a, b, step)}"
+    )
+
+
+def _same_odds(a: _Side, b: _Side, step: int) -> bool:
+    favourites = [dict(zip(side.choice(step).tokens[:3], side.choice(step).logprobs, strict=False)) for side in (a, b)]
+    return all(abs(logprob - favourites[1].get(token, math.inf)) < 2e-3 for token, logprob in favourites[0].items())
+
+
+def _other_input(a: _Side, b: _Side, step: int) -> list[str]:
+    if _same_odds(a, b, step):
+        return []
+    if a.row.decoder_prefix != b.row.decoder_prefix:
+        cause = "Their decoders started from different tokens"
+    elif a.row.prompt.kept_ids() != b.row.prompt.kept_ids():
+        cause = "Their prompts were cut differently" if a.row.prompt.ids == b.row.prompt.ids else "Their prompts differ"
+    else:
+        cause = "The model read its input in another way, or with other weights"
+    odds = [
+        f"{quoted(side.trace.vocabulary[side.choice(step).tokens[0]])} at {math.exp(side.choice(step).logprobs[0]):.1%}"
+        for side in (a, b)
+    ]
+    return [f"{cause}: its favourite was {odds[0]} in A and {odds[1]} in B."]
+
+
+def _effects(side: _Side, step: int, token: int) -> dict[str, float | None]:
+    choice = side.choice(step)
+    if token not in choice.tokens:
+        return {}
+    place = choice.tokens.index(token)
+    effects = {rule: changes[place] for rule, changes in choice.changes.items() if changes[place] != 0}
+    if choice.taken_by and choice.taken_by[place]:
+        effects["the diversity penalty"] = -len(choice.taken_by[place]) * side.trace.setting("diversity_penalty")
+    return effects
+
+
+def _rule_against(one: _Side, other: _Side, step: int) -> str | None:
+    """What `one` did to the token that `other` wrote, and `other` did not."""
+    token = other.best.ids[step]
+    if step < len(one.row.prefix):
+        return f"In {one.name}, the row's prefix fixed this token."
+    there = _effects(other, step, token)
+    for rule, change in _effects(one, step, token).items():
+        if change is None:
+            return f"In {one.name}, {'the mask' if rule == 'mask' else rule} removed {other.word(step)}."
+        if rule != "temperature" and change < (there.get(rule) or 0) - 1e-3:
+            return f"In {one.name}, {rule} took {-change:.2f} from {other.word(step)}."
+    return None
+
+
+def _search(a: _Side, b: _Side, step: int) -> str:
+    sampled = [side.name for side in (a, b) if side.trace.setting("do_sample")]
+    if sampled:
+        return f"The model's odds were the same; {' and '.join(sampled)} drew at random from them."
+    for side, other in ((a, b), (b, a)):
+        if other.best.ids[step] not in side.choice(step).tokens and side.choice(step).forbidden:
+            return f"The model's odds were the same, and {side.name} chose within its mask."
+    scores = " and ".join(f"{side.best.score:.3f} in {side.name}" for side in (a, b))
+    return f"The model's odds were the same. The searches kept and ranked whole outputs differently: {scores}."

@@ -1,0 +1,66 @@
+"""Making a model that we loaded ourselves faster, in place, by swapping its parts for equal ones."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.activations import NewGELUActivation
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from playground.models import tree_scorer
+from playground.models.packing import pack, packing_helps
+
+# Other models may read a layer's weight directly, which a packed layer does not have.
+_MODEL_TYPES = (*tree_scorer.MODEL_TYPES, "t5", "mt5", "bart", "mbart", "marian", "m2m_100", "whisper")
+_SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("q", "k", "v"), ("gate_proj", "up_proj"), ("wi_0", "wi_1"))
+_PLAIN_NORMS = ("LlamaRMSNorm", "MistralRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm", "T5LayerNorm", "MT5LayerNorm")
+_ATTENTION = "playground_sdpa"
+
+
+def tune(model: Any) -> Any:
+    if model.config.model_type not in _MODEL_TYPES or model.device.type != "cpu" or model.dtype != torch.float32:
+        return model
+    for module in list(model.modules()):
+        for name, child in module.named_children():
+            if type(child).__name__ in _PLAIN_NORMS:
+                setattr(module, name, _RmsNorm(child))
+            elif type(child) is NewGELUActivation:
+                setattr(module, name, nn.GELU("tanh"))
+    if packing_helps():
+        pack(model, _SIBLINGS)
+    if tree_scorer.serves(model) and model.config._attn_implementation == "sdpa":
+        model.set_attn_implementation(_ATTENTION)
+    return model
+
+
+class _RmsNorm(nn.Module):
+    """x / sqrt(mean(x²) + eps) in four operations, not eight."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        size = len(norm.weight)
+        self._scale = norm.weight.detach() * size**0.5
+        self._floor = torch.tensor((norm.variance_epsilon * size) ** 0.5)
+
+    def forward(self, states: Tensor) -> Tensor:
+        lengths: Tensor = torch.linalg.vector_norm(states, 2, -1, True)
+        return (states / lengths.hypot_(self._floor)).mul_(self._scale)
+
+    __call__ = forward
+
+
+def _attend(module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Any, **options: Any) -> Any:
+    """Given a mask, transformers copies the whole cache once for each head that shares it. torch needs no copy."""
+    if attention_mask is None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    mixed = functional.scaled_dot_product_attention(
+        query, key, value, attention_mask, scale=options.get("scaling"), enable_gqa=True
+    )
+    return mixed.transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(_ATTENTION, _attend)
+AttentionMaskInterface.register(_ATTENTION, sdpa_mask)

@@ -1,0 +1,41 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser import chromium
+from tests.browser.driver import PATIENCE, Visitor
+from tests.support.server import serving
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        yield chromium.launch(playwright)
+
+
+@pytest.fixture(scope="package")
+def address(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("sessions")) as address:
+        yield address
+
+
+@pytest.fixture
+def page(browser):
+    """A test fails if the page throws, or asks anything of another host."""
+    page = browser.new_page(viewport={"width": 1440, "height": 1000})
+    page.set_default_timeout(PATIENCE / 2)
+    faults = []
+    page.on("pageerror", faults.append)
+    page.on(
+        "request",
+        lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:", "blob:", "file:")) or faults.append(sent.url),
+    )
+    yield page
+    page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def visitor(page, address):
+    return Visitor(page, address).open()

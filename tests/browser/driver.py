@@ -1,0 +1,59 @@
+"""Using the page as a person does."""
+
+from playwright.sync_api import expect
+
+PATIENCE = 180_000  # a first run may download its model
+
+
+class Visitor:
+    def __init__(self, page, address):
+        self.page, self.address = page, address
+
+    def open(self, query=""):
+        self.page.goto(self.address + query)
+        self.page.wait_for_selector(".dp-top")
+        self.page.wait_for_selector("[data-run], .dp-error" if query else "#budget .dp-budget, #budget .dp-warning")
+        return self
+
+    def box(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def fill(self, label, text):
+        self.box(label).fill(str(text))
+
+    def field(self, section, label):
+        """A control in a section, which is opened if need be."""
+        panel = self.page.locator(f"#panel-{section}")
+        if "open" not in panel.locator("> button").get_attribute("class"):
+            panel.locator("> button").click()
+        return panel.get_by_label(label).first
+
+    def choose_model(self, name):
+        self.box("Model").fill(name)
+        self.box("Model").press("Enter")
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+
+    def run(self, button="Run"):
+        """Press a button that starts a run, and wait for the new run's views."""
+        before = self.page.evaluate("document.querySelector('[data-run]')?.dataset.run")
+        self.press(button)
+        self.page.wait_for_function(
+            "old => document.body.dataset.state === 'idle' && document.querySelector('[data-run]')?.dataset.run != old",
+            arg=before,
+            timeout=PATIENCE,
+        )
+
+    def card(self, name):
+        return self.page.locator(f"[data-card={name}]")
+
+    def marked(self, mark):
+        return self.page.locator(f"[data-mark={mark}]").all_text_contents()
+
+    def outputs(self):
+        lines = self.card("results").locator(".dp-result")
+        return ["".join(line.locator(".dp-token:not(.dp-end)").all_text_contents()) for line in lines.all()]
+
+    def expect_error(self, text):
+        expect(self.page.get_by_role("alert")).to_contain_text(text, timeout=PATIENCE)

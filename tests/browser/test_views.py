@@ -1,0 +1,75 @@
+"""The views, on the page and in the exported file."""
+
+import json
+
+from playwright.sync_api import expect
+
+from playground import Trace
+from playground.cli import main
+from playground.html_export import as_html
+from tests.browser.driver import Visitor
+from tests.support.runs import FIXTURES
+from tests.support.stock import GPT2
+
+HOSTILE = "<img src=x onerror=window.ran=1>${window.ran=1}{{value}}</script><s>"
+
+
+def test_selection_is_shared_and_the_inspector_names_the_cause(visitor):
+    visitor.run("A cut prompt")
+    page, inspector = visitor.page, visitor.card("inspector")
+    visitor.card("results").locator(".dp-token", has_text="closed").first.click()
+    expect(inspector).to_contain_text("G2 · step 1 · id 4838")
+    expect(inspector.locator("li", has_text="·still")).to_contain_text("−1.5 taken by G1")
+    expect(page.locator(".dp-node.dp-selected")).to_contain_text("·closed")
+    page.keyboard.press("ArrowRight")
+    expect(visitor.card("results").locator(".dp-selected").first).to_have_text(" to")
+    page.locator(".dp-node", has_text="·filled").click()
+    expect(inspector).to_contain_text("dropped")
+    visitor.run("Branch from ·completely")
+    assert all(output.startswith(" completely") for output in visitor.outputs())
+
+
+def test_users_text_stays_text(visitor):
+    visitor.choose_model(GPT2)
+    visitor.fill("Prompt", HOSTILE)
+    visitor.field("stops", "Stop strings").fill(HOSTILE + "!")
+    visitor.field("allowed", "Allowed entries").fill(HOSTILE)
+    visitor.run()
+    assert "".join(visitor.card("prompt").locator(".dp-token").all_text_contents()) == HOSTILE
+    assert visitor.outputs() == [" " + HOSTILE]
+    expect(visitor.page.locator("[data-chart=scores] .ytick")).to_contain_text("<img")
+    visitor.choose_model(HOSTILE)
+    visitor.press("Run")
+    visitor.expect_error(HOSTILE)
+    visitor.page.get_by_role("tab", name="Sessions").click()
+    expect(visitor.page.get_by_role("link", name=HOSTILE)).to_be_visible()
+    assert visitor.page.evaluate("[window.ran, document.querySelectorAll('img[src=x]').length]") == [None, 0]
+
+
+def test_the_exported_file_draws_offline_with_whole_characters(page, tmp_path):
+    spec = {"model": GPT2, "prompt": HOSTILE + "🧭\n", "allowed": {"entries": ["🧭 a鱻b"]}, "stop": {"strings": ["鱻"]}}
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    assert main(["run", str(tmp_path / "spec.json"), "--html", str(tmp_path / "run.html")]) == 0
+    page.goto((tmp_path / "run.html").as_uri())
+    expect(page.locator("[data-mark=stop]")).to_have_text(["鱻"])
+    assert page.locator(".dp-token:has([data-mark=stop])").get_attribute("data-ids").count("+") == 2
+    assert "".join(Visitor(page, "").card("prompt").locator(".dp-token").all_text_contents()) == spec["prompt"]
+    expect(page.locator("[data-chart=totals] .trace")).to_have_count(1)
+    assert page.evaluate("window.ran") is None
+
+
+def test_trace_format_1_draws(page, tmp_path):
+    trace = Trace.model_validate_json((FIXTURES / "trace-format-1.json").read_bytes())
+    (tmp_path / "old.html").write_text(as_html(trace), "utf-8")
+    page.goto((tmp_path / "old.html").as_uri())
+    for mark in ("cut", "stop", "violation"):
+        expect(page.locator(f"[data-mark={mark}]").first).to_be_visible()
+
+
+def test_a_phone_needs_no_sideways_scrolling(visitor):
+    visitor.page.set_viewport_size({"width": 390, "height": 800})
+    visitor.run("A cut prompt")
+    expect(visitor.card("inspector")).to_be_hidden()
+    visitor.card("results").locator(".dp-token").first.click()
+    expect(visitor.card("inspector")).to_be_in_viewport()
+    assert visitor.page.evaluate("document.documentElement.scrollWidth") <= 390

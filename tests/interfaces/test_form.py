@@ -1,0 +1,77 @@
+"""A spec that is written into the controls reads back unchanged, so a reopened run reruns as it ran."""
+
+import random
+
+import gradio as gr
+import pytest
+
+from playground import Spec
+from playground.examples import EXAMPLES
+from playground.ui.form import Form
+
+AWKWARD = ["a", " ", "\n", "\t", "\r", "\\", "n", "[1, 2]", "[]", "7", "龍", "<s>", "${x}"]
+
+
+@pytest.fixture(scope="module")
+def form():
+    with gr.Blocks():
+        return Form()
+
+
+def through(form, spec):
+    values = {
+        control: value["value"] if isinstance(value, dict) else value for control, value in form.write(spec).items()
+    }
+    assert set(values) == set(form.controls)
+    return Spec.parse(form.read(values))
+
+
+def random_spec(rng):
+    def text():
+        return "".join(rng.choices(AWKWARD, k=rng.randint(1, 3)))
+
+    def some(options):
+        return dict(rng.sample(sorted(options.items()), rng.randint(0, len(options))))
+
+    messages = [
+        {"role": rng.choice(["system", "user", "assistant"]), "content": text()} for _ in range(rng.randint(1, 3))
+    ]
+    row = {
+        "language": "de",
+        "start_token": rng.choice([5, text()]),
+        "prefix": rng.choice([[4], text()]),
+        "prompt": text(),
+    }
+    allowed = rng.choice([{"entries": [text(), [3, 4], text()], "rank": True}, {"transitions": {1: [2], 3: []}}])
+    search = {
+        "num_beams": 4,
+        "top_p": 0.5,
+        "temperature": 2.0,
+        "early_stopping": "never",
+        "do_sample": False,
+        "seed": 0,
+    }
+    optional = {
+        "truncation": some({"policy": "absorb", "window": 9, "snap": "line", "absorb_steps": 3}),
+        "stop": some({"strings": [text(), text()], "token_ids": [0, 13], "include": True}),
+        "rows": [rng.choice([some(row), {"language": "fr"}]) for _ in range(rng.randint(1, 3))],
+        "allowed": allowed | some({"mode": "observe", "leading_space": False}),
+        "search": some(search | {"eos_token_id": [1, 2], "sequence_bias": [[[1], 2.0]]}),
+        "pitfalls": ["mask_from_pad"],
+        "dtype": "bfloat16",
+        "revision": "v1",
+        "source_language": "en",
+    }
+    return {"model": "m", **rng.choice([{"prompt": text()}, {"messages": messages}]), **some(optional)}
+
+
+def test_random_specs(form):
+    rng = random.Random(0)
+    for _ in range(500):
+        spec = Spec.parse(random_spec(rng))
+        assert through(form, spec) == spec
+
+
+def test_the_examples(form):
+    for example in EXAMPLES.values():
+        assert through(form, Spec.parse(example["spec"])) == Spec.parse(example["spec"])

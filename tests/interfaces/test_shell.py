@@ -1,0 +1,68 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from playground import Trace
+from playground.cli import main
+from playground.files import read_entries, read_json
+from tests.support.stock import GPT2
+
+ENTRIES = ["café", "007", "NA", "1e3", " New York", "naïve – “quoted”"]
+
+
+@pytest.fixture
+def spec_file(tmp_path):
+    def write(**spec):
+        (tmp_path / "spec.json").write_text(json.dumps({"model": GPT2, "prompt": "Monday, Tuesday,"} | spec))
+        return str(tmp_path / "spec.json")
+
+    return write
+
+
+def test_the_installed_command_prints_json_alone(spec_file):
+    command = [str(Path(sys.executable).with_name("playground")), "run", spec_file(stop={"strings": [","]}), "--json"]
+    done = subprocess.run(command, capture_output=True, check=True)
+    assert Trace.model_validate_json(done.stdout).rows[0].results[0].text == " Wednesday"
+    assert done.stderr == b""
+
+
+def test_tokens_show_the_cut_the_stop_and_violations(spec_file, capsys):
+    spec = {"truncation": {"window": 11}, "search": {"max_new_tokens": 8}, "stop": {"strings": ["hurs"]}}
+    spec |= {"prompt": "\x1b[2J[red]Monday, Tuesday, Wednesday,", "allowed": {"entries": ["x"], "mode": "observe"}}
+    assert main(["run", spec_file(**spec)]) == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    for part in ("cut:\\x1b[2J[red]Monday", "stop “hurs” at characters 2–6", "outside the mask from step 1"):
+        assert part in shown
+
+
+def test_bad_input_prints_the_message_alone_and_exits_2(spec_file, tmp_path, capsys):
+    (tmp_path / "broken.json").write_text("{")
+    for file, message in (
+        (spec_file(prompt=""), "prompt = ''"),
+        (tmp_path / "no.json", "cannot be read"),
+        (tmp_path / "broken.json", "not valid JSON"),
+    ):
+        assert main(["run", str(file)]) == 2
+        printed = capsys.readouterr()
+        assert (printed.out, printed.err.count("\n"), message in printed.err) == ("", 1, True)
+
+
+def test_allowed_entries_from_a_file(spec_file, tmp_path, capsys):
+    (tmp_path / "days.txt").write_text("Friday\nSunday\n")
+    assert main(["run", spec_file(search={"num_beams": 2}), "--json", "--allowed", str(tmp_path / "days.txt")]) == 0
+    assert {result["text"] for result in json.loads(capsys.readouterr().out)["rows"][0]["results"]} == {
+        " Friday",
+        " Sunday",
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("entries", [ENTRIES, ["café"], ["Zürich", "Genève"], ["a", "bc"]])
+def test_files_read_the_same_however_they_were_saved(tmp_path, encoding, line_end, entries):
+    (tmp_path / "a.txt").write_bytes(line_end.join([*entries, "", ""]).encode(encoding))
+    (tmp_path / "a.json").write_bytes(json.dumps(entries, ensure_ascii=False).encode(encoding))
+    assert read_entries(tmp_path / "a.txt") == read_json(tmp_path / "a.json", "spec") == entries

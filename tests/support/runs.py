@@ -1,0 +1,40 @@
+"""Shorthands for running specs in tests."""
+
+from pathlib import Path
+
+import playground
+from playground.models import weights
+from tests.support.stock import GPT2
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def run(model=GPT2, prompt="The word is", **spec):
+    """Search settings may be given beside the other fields."""
+    search = {name: spec.pop(name) for name in list(spec) if name not in playground.Spec.model_fields}
+    inputs = {} if spec.keys() & {"messages", "audio"} else {"prompt": prompt}
+    return playground.run({"model": model, **inputs, "search": search} | spec)
+
+
+def say(text, **spec):
+    """Make the model write `text`, and return its result."""
+    return best(run(allowed={"entries": [text], "leading_space": False}, **spec))
+
+
+def best(trace):
+    return trace.rows[0].results[0]
+
+
+def finding(trace, code):
+    (found,) = [finding for finding in trace.findings if finding.code == code]
+    return found
+
+
+def codes(trace):
+    return {finding.code for finding in trace.findings}
+
+
+def forget_everything():
+    """So that the next run computes afresh."""
+    for loaded in weights._loaded.values():
+        loaded.memory.clear()
