@@ -4,12 +4,12 @@ import io
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from playground.errors import SpecError
 from playground.spec import parse_json
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def read_json(file: Path, field: str) -> Any:
@@ -28,9 +28,11 @@ def read_entries(file: Path) -> Any:
 
 def _read_text(file: Path, field: str) -> str:
     try:
-        decoded = charset_normalizer.from_bytes(file.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
+        data = file.read_bytes()
+        return data.decode(
+            chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"] or ""
+        )
     except OSError as error:
         raise SpecError.about(field, str(file), f"cannot be read ({error.strerror}). Check the path.") from None
-    if decoded is None:
-        raise SpecError.about(field, str(file), "this is not text in a known encoding. Save it as UTF-8.")
-    return str(decoded)
+    except (LookupError, UnicodeError):
+        raise SpecError.about(field, str(file), "this is not text in a known encoding. Save it as UTF-8.") from None

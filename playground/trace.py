@@ -22,11 +22,20 @@ class _Record(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
+class Abilities(_Record):
+    """Which controls apply to a model."""
+
+    hears_audio: bool
+    chats: bool
+    encoder_decoder: bool
+    language_scheme: str | None  # how the model is told a language
+    languages: dict[str, str]  # names by code
+    has_source_language: bool
+
+
 class Environment(_Record):
     versions: dict[str, str]
     model_type: str
-    encoder_decoder: bool
-    language_scheme: str | None = None  # how the model is told a language
     revision: str | None = None
     device: str
     dtype: str
@@ -223,6 +232,7 @@ class Trace(_Record):
     parent: str | None = None  # the run that this one was branched from, or mends
     spec: Spec
     environment: Environment
+    abilities: Abilities
     window: Window
     settings: dict[str, Setting]
     vocabulary: dict[int, str] = {}  # a label for each id that choices, tries and decoder prefixes mention

@@ -58,9 +58,8 @@ function tokens({ tokens: count, prompt, window }) {
   const free = window.size - (count - cut) - prompt.reserved;
   parts.push(["kept", count - at], ["new", prompt.reserved], ["free", free]);
   const sum = [
-    `${number(count - cut)} ${cut ? "kept" : "in the prompt"}`,
+    `${number(count - cut)} ${cut ? "kept" : "tokens"}`,
     prompt.reserved && `${number(prompt.reserved)} new`,
-    free && `${number(free)} free`,
   ];
   return [
     h(
@@ -70,7 +69,7 @@ function tokens({ tokens: count, prompt, window }) {
     ),
     note(
       cut > 0 && `${number(cut)} ${overflow ? "out of view" : "cut"} · `,
-      `${sum.filter(Boolean).join(" + ")} = window of ${number(window.size)}`,
+      `${sum.filter(Boolean).join(" + ")}${free ? ", in a" : " ="} window of ${number(window.size)}`,
     ),
   ];
 }

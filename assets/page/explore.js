@@ -12,6 +12,10 @@ const runInAddress = () => new URLSearchParams(location.search).get("run");
 
 export function mount(root, { trigger, server, options }) {
   const explore = new Explore(root, trigger, server, options);
+  document.addEventListener("click", ({ target }) => {
+    const controlsAreBelow = document.getElementById("controls").offsetTop > document.getElementById("view").offsetTop;
+    if (target.id === "run" && controlsAreBelow) root.scrollIntoView();
+  });
   document.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) document.getElementById("run").click();
   });
@@ -33,8 +37,7 @@ class Explore {
     const top = h(
       "div",
       { class: "dp-bar dp-top" },
-      h("span", { class: "dp-aside" }, "Examples"),
-      buttons,
+      h("div", { class: "dp-examples" }, h("span", { class: "dp-aside" }, "Examples"), buttons),
       this.status,
       this.pin.button,
     );

@@ -76,7 +76,7 @@ function scoresFigure(search, results, colour) {
       orientation: "h",
       x: results.map(part),
       hovertemplate: `%{x:.2f}<extra>${name}</extra>`,
-      marker: { color: colour(tint), pattern: { shape } },
+      marker: { color: colour(tint), pattern: { shape, fillmode: "overlay", size: 5, solidity: 0.15 } },
     }));
   const marker = { symbol: "diamond", size: 8, color: colour("card"), line: { color: colour("ink"), width: 1.5 } };
   const x = results.map((result) => result.score);

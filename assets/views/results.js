@@ -7,7 +7,7 @@ import { clipped, ENDINGS, fixed, percent, spelled } from "./words.js";
 const TOKENS_AT_FIRST = 2500;
 
 export function resultsCard(searches) {
-  const legend = "darker = less likely · (log p + rules − diversity) ÷ length = score";
+  const legend = "more amber = less likely · (log p + rules − diversity) ÷ length = score";
   const rows = searches.map((search, index) => {
     const lines = search.row.results.length
       ? someResults(search, index, TOKENS_AT_FIRST / searches.length)

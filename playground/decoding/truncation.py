@@ -79,11 +79,15 @@ def _choose(layout: Layout, policy: Policy, excess: int, to_lines: bool) -> set[
     if keep < 1:
         return None
     head = {"right": keep, "middle": (keep + 1) // 2}.get(policy, 0)
-    for is_edge in (_at_line, _at_character) if to_lines else (_at_character,):
-        start, end = _widen(text, head, len(text) - (keep - head), layout.pieces, is_edge)
-        if end - start < len(text):  # if not even one line fits, part of a line is better than nothing
-            return cut.union(text[start:end])
-    return None
+    start, end = head, len(text) - (keep - head)
+    widened = [_widen(text, start, end, layout.pieces, _at_character)]
+    if to_lines:
+        # Some vocabularies join a line break to what is before it, others to the indentation after it. Both edges
+        # of a cut must be on the same side of their break, or two lines would run together.
+        after, before = (_widen(text, start, end, layout.pieces, edge) for edge in (_after_break, _before_break))
+        widened.insert(0, after if len(range(*after)) <= len(range(*before)) + 1 else before)
+    # If not even one line fits, part of a line is better than nothing.
+    return next((cut.union(text[start:end]) for start, end in widened if end - start < len(text)), None)
 
 
 def _widen(text: Sequence[int], start: int, end: int, pieces: Pieces, is_edge: Callable[[Pieces, int], bool]) -> Span:
@@ -101,8 +105,9 @@ def _at_character(pieces: Pieces, index: int) -> bool:
     return pieces[index - 1] is not None
 
 
-def _at_line(pieces: Pieces, index: int) -> bool:
-    before, after = pieces[index - 1], pieces[index] or ""
-    # Some vocabularies join a line break to the indentation after it.
-    joined = after.startswith(("\n", "\r\n")) and not after.endswith("\n")
-    return before is not None and (before.endswith("\n") or joined)
+def _after_break(pieces: Pieces, index: int) -> bool:
+    return (pieces[index - 1] or "").endswith("\n")
+
+
+def _before_break(pieces: Pieces, index: int) -> bool:
+    return _at_character(pieces, index) and (pieces[index] or "").startswith(("\n", "\r"))

@@ -78,6 +78,7 @@ def prepare(spec: Spec) -> Prepared:
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         spec=spec,
         environment=_environment(card, device, choose_dtype(spec.dtype, device)),
+        abilities=card.abilities,
         window=window,
         settings=settings,
         vocabulary={token: card.vocabulary.label(token) for row in rows for token in row.record.decoder_prefix},
@@ -92,8 +93,6 @@ def _environment(card: Card, device: str, dtype: str) -> Environment:
     return Environment(
         versions=versions | {"transformers": transformers.__version__},
         model_type=card.config.model_type,
-        encoder_decoder=card.config.is_encoder_decoder,
-        language_scheme=card.scheme.kind if card.scheme else None,
         revision=card.revision,
         device=device,
         dtype=dtype,

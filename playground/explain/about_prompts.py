@@ -29,7 +29,7 @@ def check(trace: Trace, row: Row) -> Iterator[Finding]:
     if trace.window.policy in READS_PAST_THE_WINDOW:
         yield from _left_window(trace, row)
     text = text_of(prompt.pieces[-4:])
-    if not trace.environment.encoder_decoder and re.search(r"\S $", text) and not _end_is_cut(prompt):
+    if not trace.abilities.encoder_decoder and re.search(r"\S $", text) and not _end_is_cut(prompt):
         own = trace.spec.prompt if not any(other.prompt for other in trace.spec.rows) else None
         yield finding(
             "trailing_space",
@@ -38,7 +38,7 @@ def check(trace: Trace, row: Row) -> Iterator[Finding]:
             own and "Remove the space",
             prompt=own and own[:-1],
         )
-    scheme = trace.environment.language_scheme
+    scheme = trace.abilities.language_scheme
     start_is_usual = row.decoder_prefix == [trace.setting("decoder_start_token_id")]
     if scheme in ("start token", "forced token") and not row.language and start_is_usual:
         yield finding("no_language", f"No language was chosen. This model takes it as a {scheme}, so it had to guess.")

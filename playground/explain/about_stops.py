@@ -13,7 +13,7 @@ def check(trace: Trace, row: Row) -> Iterator[Finding]:
     if not stops or not row.results:
         return
     texts = [text_of(result.pieces) for result in row.results]
-    if not trace.environment.encoder_decoder:
+    if not trace.abilities.encoder_decoder:
         yield from _straddling(stops, row, texts)
     fired = {result.finish.string for result in row.results}
     silent = [stop for stop in stops if stop not in fired]

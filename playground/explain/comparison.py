@@ -69,7 +69,7 @@ def compare(first: Trace, second: Trace) -> Comparison:
 
 def _settings(trace: Trace) -> Iterator[tuple[str, Any]]:
     """As they were in force, so that a default and the same value typed out do not differ."""
-    spec = trace.spec.model_dump(mode="json", exclude={"search"}, exclude_defaults=True)
+    spec = trace.spec.model_dump(mode="json", exclude={"search"}, exclude_none=True)
     spec["search"] = {name: setting.value for name, setting in trace.settings.items() if not setting.ignored}
     spec["truncation"] = spec.get("truncation", {}) | {"policy": trace.window.policy, "window": trace.window.size}
     spec |= trace.environment.model_dump(include={"device", "dtype", "revision"})

@@ -15,10 +15,11 @@ from playground.decoding.truncation import Layout
 from playground.errors import SpecError
 from playground.models import start_tokens
 from playground.models.hub import explained, fingerprint, location
-from playground.models.languages import Scheme, scheme_of
+from playground.models.languages import Scheme, name_of, scheme_of
 from playground.models.limits import vocabulary_size
 from playground.models.vocabulary import Vocabulary
 from playground.presets import START_TOKEN_MODEL
+from playground.trace import Abilities
 
 # Generation-config keys that cannot change which tokens come out.
 _BOOKKEEPING = {
@@ -50,6 +51,18 @@ class Card:
     @cached_property
     def scheme(self) -> Scheme | None:
         return scheme_of(self.config, self.generation_config, self.vocabulary)
+
+    @cached_property
+    def abilities(self) -> Abilities:
+        scheme = self.scheme
+        return Abilities(
+            hears_audio=self.hears_audio,
+            chats=bool(self.vocabulary.tokenizer.chat_template),
+            encoder_decoder=self.config.is_encoder_decoder,
+            language_scheme=scheme.kind if scheme else None,
+            languages={code: name_of(code) for code in scheme.codes} if scheme else {},
+            has_source_language=bool(scheme and scheme.has_source_language),
+        )
 
     @cached_property
     def feature_extractor(self) -> Any:

@@ -40,9 +40,9 @@ class Editing:
         with suppress(SpecError):
             self.service.check_files(model, tokenizer=loading["tokenizer"], revision=loading["revision"])
             self.service.wait_for_imports()
-            from playground.engine.describing import abilities_of
+            from playground.models.card import card_of
 
-            return self.form.adapt(abilities_of(model, loading["tokenizer"], loading["revision"]), values)
+            return self.form.adapt(card_of(model, loading["tokenizer"], loading["revision"]).abilities, values)
         return self._nothing
 
     def make_map(self, values: Values) -> Updates:
@@ -50,7 +50,7 @@ class Editing:
         try:
             spec = self.service.admit(self.form.read({**values, panel.transitions: ""}))
             self.service.wait_for_imports()
-            from playground.engine.describing import entries_as_transitions
+            from playground.engine.transitions import entries_as_transitions
 
             return {panel.transitions: json.dumps(entries_as_transitions(spec))}
         except SpecError as error:
@@ -84,7 +84,7 @@ class Editing:
             return {self.view: failure(error)}
         trace = Trace.model_validate_json(stored)
         feed = Feed().add_json("trace", stored).add("recorded" if run_id in EXAMPLES else "saved", run_id).add("end")
-        return self.form.write(trace.spec) | {self.view: str(feed), self.form.budget: self._budget(trace)}
+        return self.form.restore(trace) | {self.view: str(feed), self.form.budget: self._budget(trace)}
 
     def _budget(self, trace: Trace) -> str:
         prompt = max((row.prompt for row in trace.rows), key=lambda prompt: len(prompt.ids))

@@ -1,10 +1,11 @@
 """The column of controls, read as a spec and written from one."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gradio as gr
 
 from playground.spec import Spec, merge_patch
+from playground.trace import Abilities, Trace
 from playground.ui.components import mounted
 from playground.ui.panels.allowed import AllowedPanel
 from playground.ui.panels.loading import LoadingPanel
@@ -16,9 +17,6 @@ from playground.ui.panels.search import SearchPanel
 from playground.ui.panels.stops import StopsPanel
 from playground.ui.panels.sweep import SweepControls
 from playground.ui.panels.truncation import TruncationPanel
-
-if TYPE_CHECKING:
-    from playground.engine.describing import Abilities
 
 
 class Form:
@@ -44,8 +42,13 @@ class Form:
     def write(self, spec: Spec) -> Updates:
         return {control: value for panel in self.panels for control, value in panel.write(spec).items()}
 
-    def adapt(self, abilities: "Abilities", values: Values) -> Updates:
+    def adapt(self, abilities: Abilities, values: Values) -> Updates:
         return {control: update for panel in self.panels for control, update in panel.adapt(abilities, values).items()}
+
+    def restore(self, trace: Trace) -> dict[Any, dict[str, Any]]:
+        values = self.write(trace.spec)
+        looks = self.adapt(trace.abilities, values)
+        return {control: gr.update(value=value) | looks.get(control, {}) for control, value in values.items()}
 
     def summaries(self, spec: Spec) -> dict[str, str]:
         return {panel.name: panel.summary(spec) for panel in self.panels}

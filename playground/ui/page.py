@@ -41,8 +41,9 @@ def build_page(service: Service) -> gr.Blocks:
                 listing = mounted("sessions", "sessions")
         editing, sessions = Editing(service, form, view), Sessions(service)
         # As initial values, since a load event could overwrite what a quick visitor had typed.
-        for component, value in editing.open(next(iter(EXAMPLES))).items():
-            component.value = value["value"] if isinstance(value, dict) else value
+        for component, update in editing.open(next(iter(EXAMPLES))).items():
+            props = update if isinstance(update, dict) else {"value": update}
+            component.value, component.visible = props["value"], props.get("visible", component.visible)
         _wire_runs(Runs(service, form), editing)
         _wire_editing(editing)
         restored = [*form.controls, form.budget, view]
@@ -59,9 +60,9 @@ def build_page(service: Service) -> gr.Blocks:
 def _wire_runs(runs: Runs, editing: Editing) -> None:
     form, view = editing.form, editing.view
     controls = set(form.controls)
-    form.run.click(runs.run, controls | {form.parent}, view, **_EVENT, trigger_mode="multiple").then(
-        None, None, form.parent, js="() => ''"
-    )
+    form.run.click(
+        runs.run, controls | {form.parent}, view, **_EVENT, trigger_mode="multiple", api_name="run_controls"
+    ).then(None, None, form.parent, js="() => ''")
     form.truncation.compare.click(runs.compare_policies, controls, view, **_EVENT)
     form.sweep.start.click(runs.sweep, controls | {form.sweep.setting, form.sweep.values}, view, **_EVENT)
     form.stop.click(runs.stop, queue=False, trigger_mode="multiple", **_EVENT)
@@ -78,7 +79,7 @@ def _wire_editing(editing: Editing) -> None:
     made_map = form.allowed.make_map.click(editing.make_map, controls, [form.allowed.transitions, view], **_EVENT)
     for filled in (made_map, form.reset.click(editing.reset, None, form.controls, **_EVENT)):
         filled.then(editing.preview, controls, form.budget, **_EVENT)
-    new_model = [form.prompt.model.input, form.loading.tokenizer.blur, form.rows.accordion.expand]
+    new_model = [form.prompt.model.input, form.loading.tokenizer.blur]
     gr.on(new_model, editing.adapt, controls, [*form.controls, view], **_LATEST)
 
 

@@ -1,8 +1,10 @@
 """Using the page as a person does."""
 
+import re
+
 from playwright.sync_api import expect
 
-PATIENCE = 180_000  # a first run may download its model
+PATIENCE = 40_000  # a first run may download its model
 
 
 class Visitor:
@@ -11,8 +13,12 @@ class Visitor:
 
     def open(self, query=""):
         self.page.goto(self.address + query)
-        self.page.wait_for_selector(".dp-top")
-        self.page.wait_for_selector("[data-run], .dp-error" if query else "#budget .dp-budget, #budget .dp-warning")
+        self.page.wait_for_selector("[data-run], .dp-error")
+        return self
+
+    def reset(self):
+        self.press("Reset the settings")
+        expect(self.page.locator("#panel-stops > button")).to_have_attribute("data-summary", "none", timeout=PATIENCE)
         return self
 
     def box(self, label):
@@ -26,7 +32,7 @@ class Visitor:
         panel = self.page.locator(f"#panel-{section}")
         if "open" not in panel.locator("> button").get_attribute("class"):
             panel.locator("> button").click()
-        return panel.get_by_label(label).first
+        return panel.get_by_label(re.compile(rf"^\s*{re.escape(label)}")).first
 
     def choose_model(self, name):
         self.box("Model").fill(name)
@@ -44,6 +50,9 @@ class Visitor:
             arg=before,
             timeout=PATIENCE,
         )
+
+    def select(self, text):
+        self.card("results").locator(".dp-token", has_text=text).first.click()
 
     def card(self, name):
         return self.page.locator(f"[data-card={name}]")

@@ -34,7 +34,7 @@ def check_groups(visitor):
     expect(visitor.card("results")).to_contain_text("(−10.46 − 0.00) ÷ 7 = −1.494")
     expect(page.locator(".dp-band")).to_have_count(3)
     expect(page.locator(".dp-node.dp-dropped").first).to_be_attached()
-    expect(page.locator("[data-chart=totals] .scatterlayer .trace")).to_have_count(6)
+    expect(page.locator("[data-chart=totals] .scatterlayer .trace")).to_have_count(7)  # with the selection
 
 
 def set_up_rows(visitor):
@@ -65,7 +65,7 @@ def test_controls_pictures_restart_and_reopen(page, tmp_path):
         visitor.run()
         check_groups(visitor)
         link = page.url.removeprefix(address)
-        set_up_rows(visitor.open())
+        set_up_rows(visitor.open().reset())
         visitor.run()
         check_rows(visitor)
 

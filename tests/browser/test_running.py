@@ -26,12 +26,21 @@ def test_bad_input_gets_a_message_and_nothing_is_lost(visitor):
     visitor.expect_error("not divisible")
     expect(visitor.box("Prompt")).to_have_value("Kept")
     expect(visitor.field("search", "Beams")).to_have_value("5")
-    assert visitor.marked("stop") == ["hurs"]
-    visitor.open("/?run=nothing").expect_error("No run with the id")
+    assert visitor.marked("stop") == ["rid"]
+    visitor.open("/?run=nothing").expect_error("no run with this id")
+
+
+def test_opening_every_section_changes_no_setting(visitor):
+    for header in visitor.page.locator("#controls .dp-section > button").all():
+        header.click()
+    visitor.press("Pin")
+    visitor.run()
+    expect(visitor.card("pinned")).to_contain_text("The best results have the same tokens")
+    expect(visitor.card("pinned")).not_to_contain_text(re.compile(r"search\.|truncation\."))
 
 
 def test_output_streams_and_stop_keeps_it(visitor):
-    visitor.field("search", "New tokens").fill("5000")
+    visitor.reset().field("search", "New tokens").fill("5000")
     visitor.field("search", "At least").fill("5000")
     visitor.press("Run")
     expect(visitor.card("live").locator(".dp-token").nth(3)).to_be_visible(timeout=PATIENCE)
@@ -72,7 +81,7 @@ def test_stepping_shows_what_left_the_window_and_policies_compare(visitor):
 
 
 def test_a_chat_keeps_its_structure(visitor):
-    visitor.box("Send as a chat message").check()
+    visitor.reset().box("Send as a chat message").check()
     for number, (role, text) in enumerate([("system", "Be brief."), ("user", "Hi."), ("assistant", "Hello!")], 1):
         visitor.press("Add an earlier turn")
         visitor.fill(f"Role of earlier turn {number}", role)
@@ -114,7 +123,7 @@ def test_scoring_a_given_answer_with_a_pitfall_on(visitor):
 
 
 def test_speech_is_uploaded_transcribed_and_saved_with_the_run(visitor):
-    visitor.choose_model(WHISPER)
+    visitor.reset().choose_model(WHISPER)
     expect(visitor.box("Prompt")).to_be_hidden(timeout=PATIENCE)
     visitor.page.locator("#panel-prompt input[type=file]").set_input_files(FIXTURES / "speech.flac")
     expect(visitor.page.locator("#budget")).to_contain_text("s of audio")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from playground import Trace
@@ -9,6 +10,7 @@ from playground.cli import main
 from playground.html_export import as_html
 from tests.browser.driver import Visitor
 from tests.support.runs import FIXTURES
+from tests.support.server import ROOT
 from tests.support.stock import GPT2
 
 HOSTILE = "<img src=x onerror=window.ran=1>${window.ran=1}{{value}}</script><s>"
@@ -17,7 +19,7 @@ HOSTILE = "<img src=x onerror=window.ran=1>${window.ran=1}{{value}}</script><s>"
 def test_selection_is_shared_and_the_inspector_names_the_cause(visitor):
     visitor.run("A cut prompt")
     page, inspector = visitor.page, visitor.card("inspector")
-    visitor.card("results").locator(".dp-token", has_text="closed").first.click()
+    visitor.select("closed")
     expect(inspector).to_contain_text("G2 · step 1 · id 4838")
     expect(inspector.locator("li", has_text="·still")).to_contain_text("−1.5 taken by G1")
     expect(page.locator(".dp-node.dp-selected")).to_contain_text("·closed")
@@ -27,10 +29,14 @@ def test_selection_is_shared_and_the_inspector_names_the_cause(visitor):
     expect(inspector).to_contain_text("dropped")
     visitor.run("Branch from ·completely")
     assert all(output.startswith(" completely") for output in visitor.outputs())
+    visitor.run("↰ Parent")
+    expect(page.locator("[data-run=example-cut]")).to_be_visible()
+    visitor.card("prompt").locator(".dp-token", has_text="wind").click()
+    expect(inspector).to_contain_text("The policy left cut it")
 
 
 def test_users_text_stays_text(visitor):
-    visitor.choose_model(GPT2)
+    visitor.reset().choose_model(GPT2)
     visitor.fill("Prompt", HOSTILE)
     visitor.field("stops", "Stop strings").fill(HOSTILE + "!")
     visitor.field("allowed", "Allowed entries").fill(HOSTILE)
@@ -38,6 +44,11 @@ def test_users_text_stays_text(visitor):
     assert "".join(visitor.card("prompt").locator(".dp-token").all_text_contents()) == HOSTILE
     assert visitor.outputs() == [" " + HOSTILE]
     expect(visitor.page.locator("[data-chart=scores] .ytick")).to_contain_text("<img")
+    visitor.fill("Why not", HOSTILE + "?")
+    expect(visitor.page.locator(".dp-answer")).not_to_be_empty()
+    visitor.press("Pin")
+    visitor.run("Beam groups")
+    expect(visitor.card("pinned")).to_contain_text(HOSTILE)
     visitor.choose_model(HOSTILE)
     visitor.press("Run")
     visitor.expect_error(HOSTILE)
@@ -54,7 +65,7 @@ def test_the_exported_file_draws_offline_with_whole_characters(page, tmp_path):
     expect(page.locator("[data-mark=stop]")).to_have_text(["鱻"])
     assert page.locator(".dp-token:has([data-mark=stop])").get_attribute("data-ids").count("+") == 2
     assert "".join(Visitor(page, "").card("prompt").locator(".dp-token").all_text_contents()) == spec["prompt"]
-    expect(page.locator("[data-chart=totals] .trace")).to_have_count(1)
+    expect(page.locator("[data-chart=totals] .trace")).to_have_count(2)  # the result, and the selection
     assert page.evaluate("window.ran") is None
 
 
@@ -73,3 +84,41 @@ def test_a_phone_needs_no_sideways_scrolling(visitor):
     visitor.card("results").locator(".dp-token").first.click()
     expect(visitor.card("inspector")).to_be_in_viewport()
     assert visitor.page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_scrubber_replays_the_search_in_every_view(visitor):
+    visitor.run("A cut prompt")
+    page = visitor.page
+    visitor.box("Step").fill("2")
+    expect(visitor.card("results").locator(".dp-token:not(.dp-later)")).to_have_count(12)
+    expect(page.locator(".dp-node", has_text="·middle")).to_have_count(0)
+    expect(page.locator("[data-chart=totals] .trace").first.locator(".point")).to_have_count(2)
+    visitor.press("Play")
+    expect(visitor.card("beams")).to_contain_text("step 9 of 9")
+    expect(page.locator(".dp-later")).to_have_count(0)
+
+
+def test_the_tree_zooms_and_shows_runners_up_and_a_chart_selects(visitor):
+    visitor.run("A cut prompt")
+    page = visitor.page
+    width = page.locator(".dp-node").first.bounding_box()["width"]
+    visitor.press("Zoom in")
+    assert page.locator(".dp-node").first.bounding_box()["width"] > 1.2 * width
+    expect(page.locator(".dp-node.dp-rejected")).to_have_count(0)
+    page.get_by_label("Runners-up").check()
+    page.locator(".dp-node.dp-rejected").first.click()
+    expect(visitor.card("inspector")).to_contain_text("did not become a beam")
+    page.locator("[data-chart=totals] .trace").nth(2).locator(".point").last.click(force=True)
+    expect(visitor.card("inspector")).to_contain_text("G3 · step 9")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_axe_finds_nothing_serious_in_the_views(visitor, scheme):
+    page = visitor.open(f"/?run=example-groups&__theme={scheme}").page
+    page.add_script_tag(path=ROOT / "node_modules" / "axe-core" / "axe.min.js")
+    for example in ("A cut prompt", "A stop inside a token", "Three start tokens", "A mask violation"):
+        visitor.run(example)
+        page.wait_for_selector("[data-chart=scores] svg")
+        found = page.evaluate("axe.run('#view')")["violations"]
+        serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+        assert [(fault["id"], fault["nodes"][0]["html"]) for fault in serious] == []

@@ -5,7 +5,7 @@ import pytest
 
 import playground
 from playground.decoding.allowed import entry_violations
-from playground.engine.describing import entries_as_transitions
+from playground.engine.transitions import entries_as_transitions
 from tests.support.runs import best, codes, finding, run
 from tests.support.stock import GPT2, T5, stock, teacher_forced
 
@@ -62,9 +62,11 @@ def test_the_end_token_is_never_doubled():
 
 
 def test_observing_changes_nothing_and_marks_all_after_leaving():
-    free = run(prompt="Monday, Tuesday,", max_new_tokens=4)
+    free = run(prompt="Monday, Tuesday, Wednesday,", max_new_tokens=4)
     observed = run(
-        prompt="Monday, Tuesday,", max_new_tokens=4, allowed={"entries": ["Wednesday, or,"], "mode": "observe"}
+        prompt="Monday, Tuesday, Wednesday,",
+        max_new_tokens=4,
+        allowed={"entries": ["Thursday, or,"], "mode": "observe"},
     )
     assert best(observed).ids == best(free).ids
     assert best(observed).violations == [2, 3]

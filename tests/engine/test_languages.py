@@ -112,14 +112,10 @@ def test_scoring_a_given_answer_matches_the_training_loss(family):
 def test_the_learned_start_tokens_choose_the_language():
     trace = run(
         START_TOKEN_MODEL,
-        "The house is small.",
+        "Where is the station?",
         rows=[{"language": "de"}, {"language": "fr"}, {"start_token": "<2ro>"}],
     )
     assert len({tuple(row.prompt.ids) for row in trace.rows}) == 1
-    assert [row.results[0].text for row in trace.rows] == [
-        "Das Haus ist klein.",
-        "La maison est petite.",
-        "Casa este mică.",
-    ]
+    assert [row.results[0].text for row in trace.rows] == ["Wo ist der Bahnhof?", "Où est la gare?", "Unde este gara?"]
     usual = best(run(START_TOKEN_MODEL, "Good morning."))
     assert usual.logprobs == pytest.approx(best(run(T5, "translate English to: Good morning.")).logprobs, abs=1e-4)

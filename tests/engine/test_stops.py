@@ -86,7 +86,8 @@ def test_each_hypothesis_ends_at_its_own_stop(groups):
     )
     assert len({len(result.ids) for result in results}) > 1
     for result in results:
-        assert text_of(result.pieces) == result.text + "."
+        assert text_of(result.pieces) == result.text + "." * (result.finish.reason == "stop_string")
+        assert "." not in result.text
         assert result.score == pytest.approx((sum(result.logprobs) - result.diversity) / len(result.ids), abs=1e-4)
 
 

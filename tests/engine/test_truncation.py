@@ -121,8 +121,8 @@ def test_no_character_is_split(model, policy):
 
 @pytest.mark.parametrize("policy", ["left", "right", "middle"])
 def test_added_special_tokens_and_task_prefixes_stay(policy):
-    text = kept_text(cut(T5, prompt=COUNTING, rows=[{"language": "de"}], policy=policy, window=9))
-    middle = {"left": "eight nine ten", "right": "one two three", "middle": "one two ten"}[policy]
+    text = kept_text(cut(T5, prompt=COUNTING.removesuffix(" ten"), rows=[{"language": "de"}], policy=policy, window=9))
+    middle = {"left": "seven eight nine", "right": "one two three", "middle": "one two nine"}[policy]
     assert text == f"translate English to German: {middle}</s>"
 
 

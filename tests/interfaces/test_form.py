@@ -19,9 +19,7 @@ def form():
 
 
 def through(form, spec):
-    values = {
-        control: value["value"] if isinstance(value, dict) else value for control, value in form.write(spec).items()
-    }
+    values = form.write(spec)
     assert set(values) == set(form.controls)
     return Spec.parse(form.read(values))
 

@@ -11,7 +11,7 @@ from tests.support.runs import FIXTURES
 from tests.support.server import serving
 from tests.support.stock import GPT2, WHISPER
 
-SPEC = {"model": GPT2, "prompt": "Monday, Tuesday,", "stop": {"strings": [","]}}
+SPEC = {"model": GPT2, "prompt": "Monday, Tuesday, Wednesday,", "stop": {"strings": [","]}}
 
 
 def call(client, spec):
@@ -26,7 +26,7 @@ def test_run_returns_the_saved_trace(tmp_path):
         returned = call(client, SPEC)
         assert httpx.get(f"{address}/gradio_api/file={tmp_path}/playground.db").status_code == 403
     trace = Trace.model_validate_json(returned)
-    assert trace.rows[0].results[0].text == " Wednesday"
+    assert trace.rows[0].results[0].text == " Thursday"
     assert RunStore(tmp_path / "playground.db").trace_json(trace.id) == returned
 
 

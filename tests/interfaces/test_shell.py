@@ -16,7 +16,7 @@ ENTRIES = ["café", "007", "NA", "1e3", " New York", "naïve – “quoted”"]
 @pytest.fixture
 def spec_file(tmp_path):
     def write(**spec):
-        (tmp_path / "spec.json").write_text(json.dumps({"model": GPT2, "prompt": "Monday, Tuesday,"} | spec))
+        (tmp_path / "spec.json").write_text(json.dumps({"model": GPT2, "prompt": "Monday, Tuesday, Wednesday,"} | spec))
         return str(tmp_path / "spec.json")
 
     return write
@@ -25,16 +25,16 @@ def spec_file(tmp_path):
 def test_the_installed_command_prints_json_alone(spec_file):
     command = [str(Path(sys.executable).with_name("playground")), "run", spec_file(stop={"strings": [","]}), "--json"]
     done = subprocess.run(command, capture_output=True, check=True)
-    assert Trace.model_validate_json(done.stdout).rows[0].results[0].text == " Wednesday"
+    assert Trace.model_validate_json(done.stdout).rows[0].results[0].text == " Thursday"
     assert done.stderr == b""
 
 
 def test_tokens_show_the_cut_the_stop_and_violations(spec_file, capsys):
-    spec = {"truncation": {"window": 11}, "search": {"max_new_tokens": 8}, "stop": {"strings": ["hurs"]}}
+    spec = {"truncation": {"window": 14}, "search": {"max_new_tokens": 8}, "stop": {"strings": ["hurs"]}}
     spec |= {"prompt": "\x1b[2J[red]Monday, Tuesday, Wednesday,", "allowed": {"entries": ["x"], "mode": "observe"}}
     assert main(["run", spec_file(**spec)]) == 0
     shown = " ".join(capsys.readouterr().out.split())
-    for part in ("cut:\\x1b[2J[red]Monday", "stop “hurs” at characters 2–6", "outside the mask from step 1"):
+    for part in ("cut:\\x1b[2J[red]", "stop “hurs” at characters 2–6", "outside the mask from step 1"):
         assert part in shown
 
 

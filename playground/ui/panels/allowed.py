@@ -20,7 +20,7 @@ class AllowedPanel(Panel):
         with self.section("Allowed tokens"):
             self.entries = gr.Textbox(
                 label="Allowed entries", lines=3, max_lines=10, elem_classes="dp-mono",
-                info="One a line: text, or token ids such as \\[257, 3797\\].",
+                info="One a line: text, or token ids such as [257, 3797].",
             )  # fmt: skip
             self.mode = gr.Radio([("Enforce", "enforce"), ("Observe only", "observe")], value="enforce", label="Mask")
             self.leading_space = gr.Checkbox(True, label="Add a leading space where needed", container=False)
@@ -35,7 +35,7 @@ class AllowedPanel(Panel):
         allowed = {"mode": values[self.mode], "leading_space": values[self.leading_space]}
         if (values[self.transitions] or "").strip():
             return {"allowed": allowed | {"transitions": _read_map(values[self.transitions])}}
-        entries = [lines.read_text_or_ids(line) for line in lines.split(values[self.entries]) if line.strip(" ")]
+        entries = [lines.read_text_or_ids(line) for line in lines.split(values[self.entries])]
         return {"allowed": allowed | {"entries": entries, "rank": values[self.rank]} if entries else None}
 
     def write(self, spec: Spec) -> Updates:

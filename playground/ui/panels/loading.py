@@ -5,7 +5,7 @@ from typing import Any, get_args
 import gradio as gr
 
 from playground.spec import Dtype, Spec
-from playground.ui.panels.panel import Panel, Updates, Values
+from playground.ui.panels.panel import Panel, Updates, Values, read_text
 
 _FIELDS = ("tokenizer", "revision", "adapter", "device", "dtype")
 
@@ -22,7 +22,7 @@ class LoadingPanel(Panel):
             self.dtype = gr.Radio([("auto", ""), *get_args(Dtype)], value="", label="Precision")
 
     def read(self, values: Values) -> dict[str, Any]:
-        return {name: (values[getattr(self, name)] or "").strip() or None for name in _FIELDS}
+        return {name: read_text(values[getattr(self, name)]) for name in _FIELDS}
 
     def write(self, spec: Spec) -> Updates:
         return {getattr(self, name): getattr(spec, name) or "" for name in _FIELDS}

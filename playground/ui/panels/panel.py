@@ -2,15 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gradio as gr
 from gradio.components import Component
 
 from playground.spec import Spec
-
-if TYPE_CHECKING:
-    from playground.engine.describing import Abilities
+from playground.trace import Abilities
 
 Values = Mapping[Any, Any]  # by component
 Updates = dict[Any, Any]
@@ -36,7 +34,7 @@ class Panel(ABC):
     def summary(self, spec: Spec) -> str:
         return ""
 
-    def adapt(self, abilities: "Abilities", values: Values) -> Updates:
+    def adapt(self, abilities: Abilities, values: Values) -> Updates:
         """Hide what does not apply to the model. A control that holds a value stays, so that it can be cleared."""
         return {}
 
@@ -44,11 +42,14 @@ class Panel(ABC):
         return gr.Accordion(title, open=False, elem_id=f"panel-{self.name}", elem_classes="dp-section")
 
 
-def shown_if_set(value: Any) -> Any:
-    """A control that `adapt` may have hidden must be seen when it gets a value."""
-    return gr.update(value=value, visible=True) if value else gr.update(value=value)
+def number_box(label: str, placeholder: str = "auto", info: str | None = None) -> gr.Textbox:
+    """An empty gr.Number turns into 0 when its section opens. The spec reads the text as a number, or says why not."""
+    return gr.Textbox(label=label, placeholder=placeholder, info=info, max_lines=1, min_width=70)
 
 
-def whole(number: float | None) -> float | None:
-    """Number boxes give floats. One with a fraction is passed on, for the spec to refuse by name."""
-    return int(number) if number is not None and number == int(number) else number
+def read_text(text: str | None) -> str | None:
+    return (text or "").strip() or None
+
+
+def write_number(number: float | None) -> str:
+    return "" if number is None else str(number).removesuffix(".0")

@@ -4,17 +4,15 @@ import base64
 import json
 import mimetypes
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gradio as gr
 
 from playground.presets import DEFAULT_MODEL, PRESETS
 from playground.spec import Spec
+from playground.trace import Abilities
 from playground.ui.components import table
-from playground.ui.panels.panel import Panel, Updates, Values, shown_if_set
-
-if TYPE_CHECKING:
-    from playground.engine.describing import Abilities
+from playground.ui.panels.panel import Panel, Updates, Values
 
 
 class PromptPanel(Panel):
@@ -50,13 +48,13 @@ class PromptPanel(Panel):
         )
         return {
             self.model: spec.model,
-            self.prompt: gr.update(value=prompt or "", visible=not spec.audio),
+            self.prompt: prompt or "",
             self.turns: json.dumps(turns),
-            self.chat: shown_if_set(bool(spec.messages)),
-            self.audio: gr.update(value=_sound(spec.audio), visible=bool(spec.audio)),
+            self.chat: bool(spec.messages),
+            self.audio: _sound(spec.audio),
         }
 
-    def adapt(self, abilities: "Abilities", values: Values) -> Updates:
+    def adapt(self, abilities: Abilities, values: Values) -> Updates:
         return {
             self.prompt: gr.update(visible=not abilities.hears_audio),
             self.audio: gr.update(visible=True) if abilities.hears_audio else gr.update(visible=False, value=None),

@@ -1,18 +1,16 @@
 """The batch: a row for each language, and rows with their own start token, prefix or text."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gradio as gr
 
 from playground.explain.wording import counted
 from playground.spec import Row, Spec
+from playground.trace import Abilities
 from playground.ui import lines
 from playground.ui.components import table
-from playground.ui.panels.panel import Panel, Updates, Values, shown_if_set
-
-if TYPE_CHECKING:
-    from playground.engine.describing import Abilities
+from playground.ui.panels.panel import Panel, Updates, Values
 
 _COLUMNS = {"language": "Language", "start_token": "Start token", "prefix": "Output begins", "prompt": "Own text"}
 
@@ -21,7 +19,7 @@ class RowsPanel(Panel):
     name = "rows"
 
     def __init__(self) -> None:
-        with self.section("Languages and rows") as self.accordion:
+        with self.section("Languages and rows"):
             self.languages = gr.Dropdown(
                 [], value=[], label="Languages", info="Each is a row.", multiselect=True, allow_custom_value=True,
                 num_choices_shown=300,
@@ -42,8 +40,8 @@ class RowsPanel(Panel):
             languages.append(row.language)
         others = [] if spec.rows == [Row()] else spec.rows[len(languages) :]
         return {
-            self.languages: shown_if_set(languages),
-            self.source: shown_if_set(spec.source_language),
+            self.languages: languages,
+            self.source: spec.source_language,
             self.rows: json.dumps([_write_row(row) for row in others]),
         }
 
@@ -51,7 +49,7 @@ class RowsPanel(Panel):
         languages = [row.language for row in spec.rows if row.language]
         return ", ".join(languages) if len(languages) == len(spec.rows) <= 4 else counted(len(spec.rows), "row")
 
-    def adapt(self, abilities: "Abilities", values: Values) -> Updates:
+    def adapt(self, abilities: Abilities, values: Values) -> Updates:
         names = sorted(
             (f"{name} ({code})" if name != code else code, code) for code, name in abilities.languages.items()
         )

@@ -9,16 +9,16 @@ from gradio.components import Component
 from playground.errors import SpecError
 from playground.explain.wording import counted
 from playground.spec import Spec, parse_json
-from playground.ui.panels.panel import Panel, Updates, Values, whole
+from playground.ui.panels.panel import Panel, Updates, Values, number_box, read_text, write_number
 
-# In pairs: the setting, its label, and the step of its arrows.
+# The settings and their labels, a line of boxes at a time.
 _NUMBERS = (
-    (("max_new_tokens", "New tokens", 1), ("min_new_tokens", "At least", 1)),
-    (("num_beams", "Beams", 1), ("num_beam_groups", "Groups", 1)),
-    (("diversity_penalty", "Diversity penalty", 0.1), ("length_penalty", "Length penalty", 0.1)),
-    (("repetition_penalty", "Repetition penalty", 0.1), ("no_repeat_ngram_size", "No-repeat n-gram", 1)),
-    (("num_return_sequences", "Results", 1), ("seed", "Seed", 1)),
-    (("temperature", "Temperature", 0.1), ("top_k", "Top-k", 1), ("top_p", "Top-p", 0.05)),
+    (("max_new_tokens", "New tokens"), ("min_new_tokens", "At least")),
+    (("num_beams", "Beams"), ("num_beam_groups", "Groups")),
+    (("diversity_penalty", "Diversity penalty"), ("length_penalty", "Length penalty")),
+    (("repetition_penalty", "Repetition penalty"), ("no_repeat_ngram_size", "No-repeat n-gram")),
+    (("num_return_sequences", "Sequences"), ("seed", "Seed")),
+    (("temperature", "Temperature"), ("top_k", "Top-k"), ("top_p", "Top-p")),
 )
 _SWITCHES: dict[str, tuple[str, dict[str, Any]]] = {
     "do_sample": ("Sampling", {"auto": None, "on": True, "off": False}),
@@ -30,12 +30,12 @@ class SearchPanel(Panel):
     name = "search"
 
     def __init__(self) -> None:
-        self._numbers: dict[str, gr.Number] = {}
+        self._numbers: dict[str, gr.Textbox] = {}
         with self.section("Search"):
             for row in _NUMBERS:
                 with gr.Row():
-                    for name, label, step in row:
-                        self._numbers[name] = gr.Number(None, label=label, step=step, placeholder="auto", min_width=70)
+                    for name, label in row:
+                        self._numbers[name] = number_box(label)
             self._switches = {
                 name: gr.Radio(list(choices), value="auto", label=label) for name, (label, choices) in _SWITCHES.items()
             }
@@ -52,7 +52,7 @@ class SearchPanel(Panel):
         others = parse_json((values[self.others] or "").strip() or "{}", "Other settings")
         if not isinstance(others, dict):
             raise SpecError.about("search", others, 'the other settings should be an object, like {"min_p": 0.1}.')
-        search = {name: whole(values[box]) for name, box in self._numbers.items()}
+        search: dict[str, Any] = {name: read_text(values[box]) for name, box in self._numbers.items()}
         search |= {name: _SWITCHES[name][1][values[radio]] for name, radio in self._switches.items()}
         search = {name: value for name, value in search.items() if value is not None}
         for name in search.keys() & others.keys():
@@ -61,7 +61,7 @@ class SearchPanel(Panel):
 
     def write(self, spec: Spec) -> Updates:
         search = spec.search.model_dump(exclude_none=True)
-        updates: Updates = {box: search.pop(name, None) for name, box in self._numbers.items()}
+        updates: Updates = {box: write_number(search.pop(name, None)) for name, box in self._numbers.items()}
         for name, radio in self._switches.items():
             value = search.pop(name, None)
             updates[radio] = next(choice for choice, meaning in _SWITCHES[name][1].items() if meaning == value)

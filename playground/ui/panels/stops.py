@@ -19,7 +19,7 @@ class StopsPanel(Panel):
                 label="Stop strings",
                 lines=2,
                 max_lines=8,
-                info="One a line. \\\\n is a line break.",
+                info="One a line. \\n is a line break.",
                 elem_classes="dp-mono",
             )
             self.token_ids = gr.Textbox(label="Stop token ids", placeholder="13, 198", elem_classes="dp-mono")

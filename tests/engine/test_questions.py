@@ -1,0 +1,70 @@
+import pytest
+
+import playground
+from playground import Spec, Trace
+from playground.engine.questions import probe
+from playground.engine.sweeping import sweep
+from playground.events import Monitor
+from playground.examples import EXAMPLES, recorded_json
+from playground.explain.comparison import compare
+from tests.support.runs import best, run
+from tests.support.stock import GPT2, SMOL, T5, assert_equal_results
+
+DAYS = {"prompt": "Monday, Tuesday, Wednesday,", "max_new_tokens": 4}
+
+
+@pytest.mark.parametrize("run_id", EXAMPLES)
+def test_each_recorded_example_is_what_its_spec_gives(run_id):
+    recorded, live = (
+        Trace.model_validate_json(recorded_json(run_id)),
+        playground.run(EXAMPLES[run_id]["spec"] | {"device": "cpu"}),
+    )
+    assert recorded.spec == Spec.parse(EXAMPLES[run_id]["spec"])
+    assert [found.code for found in recorded.findings] == [found.code for found in live.findings]
+    for then, now in zip(recorded.rows, live.rows, strict=True):
+        assert_equal_results(now.results, [(result.ids, result.score) for result in then.results])
+
+
+@pytest.mark.parametrize("model", [GPT2, T5])
+def test_a_probe_of_the_runs_own_output_meets_the_recorded_choices(model):
+    trace = run(
+        model,
+        "translate English to German: A cat, a cat, a cat",
+        repetition_penalty=1.2,
+        no_repeat_ngram_size=2,
+        max_new_tokens=5,
+    )
+    result = best(trace)
+    probed = probe(trace.spec, 0, [], result.text, Monitor())
+    assert probed.ids == result.ids
+    for asked, recorded in zip(probed.choices, trace.rows[0].choices, strict=True):
+        assert (asked.tokens, list(asked.changes)) == (recorded.tokens, list(recorded.changes))
+        assert asked.logprobs == pytest.approx(recorded.logprobs, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "setting", "step", "why"),
+    [
+        ({"top_k": 3}, None, None, "the same tokens"),
+        ({"no_repeat_ngram_size": 1}, "search.no_repeat_ngram_size", 1, "In B, no_repeat_ngram_size removed “,”"),
+        ({"repetition_penalty": 1.5}, "search.repetition_penalty", 1, "In B, repetition_penalty took"),
+        ({"stop": {"strings": [","]}}, "stop.strings", 2, "B had ended (the stop “,”), and A went on with “ Friday”"),
+        ({"truncation": {"window": 5}}, "truncation.window", 0, "cut differently"),
+        ({"prompt": "one, two,"}, "prompt", 0, "Their prompts differ"),
+        ({"rows": [{"prefix": " or"}]}, "rows", 0, "In B, the row's prefix fixed this token"),
+        ({"do_sample": True, "seed": 1, "temperature": 9.0, "top_k": 0}, "search.do_sample", 0, "B drew at random"),
+        ({"model": SMOL, "prompt": "one,"}, "model", 0, "different models"),
+    ],
+)
+def test_two_runs_part_for_the_right_reason(change, setting, step, why):
+    comparison = compare(run(**DAYS), run(**DAYS | change))
+    names = [difference.setting for difference in comparison.differences]
+    assert setting in names if setting else not names
+    assert comparison.partings[0].step == step
+    assert why in comparison.partings[0].why
+
+
+def test_a_sweep_holds_the_drawn_seed_still():
+    spec = Spec(model=GPT2, prompt="Rain", search={"do_sample": True, "max_new_tokens": 8})
+    first, again = sweep(spec, "search.temperature", [1.5, 1.5], playground.run, Monitor())
+    assert first.text == again.text
