@@ -29,7 +29,7 @@ class Table(NamedTuple):
 
     def read(self, places: Tensor) -> list[Candidate]:
         """The finite candidates at these flat places, best first, in one transfer from the device."""
-        columns = [tensor.take(places) for tensor in self]
+        columns = [tensor.reshape(-1).index_select(0, places) for tensor in self]
         vocabulary = self.totals.shape[1]
         rows = torch.stack([(places // vocabulary).float(), (places % vocabulary).float(), *columns], 1).tolist()
         found = [Candidate(int(beam), int(token), *values) for beam, token, *values in rows if values[0] != -math.inf]

@@ -1,6 +1,7 @@
 """What the search asks of a model: next-token logits for nodes of a token tree."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import accumulate
 from typing import Protocol
 from weakref import WeakValueDictionary
 
@@ -38,6 +39,10 @@ class Path:
         for token in tokens:
             path = path.child(token)
         return path
+
+    def each_step(self, tokens: Iterable[int]) -> list["Path"]:
+        """The paths on the way to `extend(tokens)`."""
+        return list(accumulate(tokens, Path.child, initial=self))[1:]
 
     def last(self, count: int) -> list[int]:
         tokens: list[int] = []

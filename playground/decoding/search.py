@@ -59,13 +59,7 @@ class RowSearch:
         else:
             masked = [(beam, beam.position) for beam in self.beams if beam.position and plan.enforce]
             stretches = [(beam, only_way_on(at, min(left, 16), plan.end_tokens.__contains__)) for beam, at in masked]
-        paths = []
-        for beam, tokens in stretches:
-            path = beam.path
-            for token in tokens:
-                path = path.child(token)
-                paths.append(path)
-        return paths
+        return [path for beam, tokens in stretches for path in beam.path.each_step(tokens)]
 
     def step(self, logits: Tensor) -> None:
         """`logits` has a row for each of `self.beams`."""

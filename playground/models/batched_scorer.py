@@ -48,7 +48,7 @@ class BatchedScorer(ModelScorer):
         batches = {}
         for length in {path.length for path in paths}:
             group = [path for path in paths if path.length == length]
-            remembered = [place[0].outputs[place[1]] for path in group if (place := self._memory.find(path))]
+            remembered = [row for row in map(self._memory.output, group) if row is not None]
             if len(remembered) < len(group):
                 batches[length] = self._reach(group)
                 self._memory.keep(Block(group, batches[length].logits))

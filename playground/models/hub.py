@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from huggingface_hub import is_offline_mode
 from huggingface_hub.errors import (
     GatedRepoError,
     LocalEntryNotFoundError,
@@ -59,7 +60,7 @@ def _cause(error: BaseException, name: str, revision: str | None) -> str:
     if caused_by(MemoryError) or "memory" in said:
         return "it does not fit in memory. Choose a smaller model, or dtype bfloat16."
     if not os.path.isdir(location(name)):
-        if any(type(link).__name__ in ("ConnectError", "ConnectTimeout", "OfflineModeIsEnabled") for link in chain):
+        if is_offline_mode() or any(type(link).__name__ in ("ConnectError", "ConnectTimeout") for link in chain):
             return "it is not on disk, and the hub cannot be reached. Check the network, or give a local folder."
         if caused_by(RepositoryNotFoundError, LocalEntryNotFoundError) or "Repo id must" in str(error):
             where = f" at revision {revision!r}" if revision else ""

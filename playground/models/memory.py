@@ -2,13 +2,13 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
 from playground.decoding.scoring import Path
 
-BUDGET_BYTES = 256 * 1024**2
+_MEGABYTE = 1024**2
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Block:
 
 
 class Memory:
-    def __init__(self, budget: int = BUDGET_BYTES) -> None:
+    def __init__(self, budget: int) -> None:
         self.budget = budget
         self.size = 0
         self._places: dict[Path, tuple[Block, int]] = {}
@@ -35,6 +35,10 @@ class Memory:
         if place := self._places.get(path):
             self._blocks.move_to_end(place[0])
         return place
+
+    def output(self, path: Path) -> Tensor | None:
+        place = self.find(path)
+        return place[0].outputs[place[1]] if place else None
 
     def keep(self, block: Block) -> None:
         self._blocks[block] = None
@@ -53,3 +57,15 @@ class Memory:
         for path in block.paths:
             if self._places.get(path, (None,))[0] is block:
                 del self._places[path]
+
+
+@dataclass(frozen=True)
+class Memories:
+    """Logits are a hundred times the size of the hidden state that they come from, so fewer are kept."""
+
+    states: Memory = field(default_factory=lambda: Memory(256 * _MEGABYTE))
+    logits: Memory = field(default_factory=lambda: Memory(64 * _MEGABYTE))
+
+    def clear(self) -> None:
+        self.states.clear()
+        self.logits.clear()

@@ -15,7 +15,7 @@ from playground.trace import Cost, Window
 def scorer_for(
     loaded: Loaded, window: Window, longest: int, hidden_token: int | None, cost: Cost, monitor: Monitor
 ) -> tuple[ModelScorer, Reading]:
-    """`longest` is the most tokens that the decoder may be asked to read."""
+    """`longest` counts what the decoder starts from and all that it may generate."""
     model = loaded.model
     overflows = window.size is not None and longest > window.size
     sliding_window = window.size if window.policy == "slide" and overflows else None
@@ -29,7 +29,11 @@ def scorer_for(
         return RereadingScorer(model, sliding_window, None, cost, monitor), reading
     if evicts:
         reading = Reading(window=window.size, last_position=window.position_table and window.position_table - 1)
-    scorer = (tree_scorer.TreeScorer if as_tree else BatchedScorer)(model, loaded.memory, cost, monitor)
+    scorer: ModelScorer = (
+        tree_scorer.TreeScorer(model, loaded.memory, min(longest - 1, sliding_window or longest), cost, monitor)
+        if as_tree
+        else BatchedScorer(model, loaded.memory.logits, cost, monitor)
+    )
     return RereadingScorer(model, sliding_window, scorer, cost, monitor) if sliding_window else scorer, reading
 
 

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from playground.decoding.scoring import Path
 from playground.events import Monitor, Progress
-from playground.models.memory import Block, Memory
+from playground.models.guessing import likely_paths
+from playground.models.memory import Block, Memories
 from playground.models.reading import ModelScorer, cache_argument, reading_of
 from playground.models.slots import Slots
 from playground.trace import Cost
@@ -19,6 +20,7 @@ from playground.trace import Cost
 MODEL_TYPES = ("gpt2", "gptj", "gpt_neox", "llama", "mistral", "qwen2", "qwen3", "phi", "gemma", "olmo2")
 _FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")  # the others change with the sequence's length
 _CHUNK = 320
+_LOGITS_AHEAD = 3
 
 
 def serves(model: Any) -> bool:
@@ -33,26 +35,38 @@ def serves(model: Any) -> bool:
 class TreeScorer(ModelScorer):
     name = "tree"
 
-    def __init__(self, model: Any, memory: Memory, cost: Cost, monitor: Monitor) -> None:
+    def __init__(self, model: Any, memories: Memories, longest: int, cost: Cost, monitor: Monitor) -> None:
         super().__init__(model, cost, monitor)
-        self._memory = memory
+        self._memory, self._recent_logits, self._longest = memories.states, memories.logits, longest
         self._slots = Slots(model.config.num_hidden_layers)
         self._body, self._head, self._dtype = model.base_model, model.get_output_embeddings(), model.dtype
         self._inputs: dict[str, Any] = {str(cache_argument(self._body)): self._slots, "use_cache": True}
 
     def logits(self, paths: Sequence[Path], ahead: Sequence[Path] = ()) -> Tensor:
-        states = {path: self._hidden(path) for path in paths}
+        rows = {path: self._recent_logits.output(path) for path in paths}
+        if missing := [path for path, row in rows.items() if row is None]:
+            # A guess is worth reading only alongside a token that must be read anyway.
+            if len(paths) == 1 and not ahead and paths[0].parent in self._slots.sees and self._hidden(paths[0]) is None:
+                ahead = likely_paths(paths[0], self._longest)
+            scored = list(dict.fromkeys([*missing, *ahead[:_LOGITS_AHEAD]])) if len(paths) == 1 else missing
+            logits: Tensor = self._head(self._states(scored, ahead, paths)).float()
+            self._recent_logits.keep(Block(scored, logits))
+            if len(missing) == len(paths):
+                return logits[: len(paths)]
+            rows.update(zip(missing, logits, strict=False))
+        return torch.stack([row for row in rows.values() if row is not None])
+
+    def _states(self, wanted: Sequence[Path], ahead: Sequence[Path], live: Sequence[Path]) -> Tensor:
+        states = {path: self._hidden(path) for path in wanted}
         if missing := [path for path, state in states.items() if state is None]:
-            for block in self._compute([*missing, *(path for path in ahead if self._hidden(path) is None)], paths):
+            for block in self._compute([*missing, *(path for path in ahead if self._hidden(path) is None)], live):
                 states.update((path, block.outputs[index]) for index, path in enumerate(block.paths) if path in states)
-        logits: Tensor = self._head(torch.stack([state for state in states.values() if state is not None])).float()
-        return logits
+        return torch.stack([state for state in states.values() if state is not None])
 
     def _hidden(self, path: Path) -> Tensor | None:
         if slotted := self._slots.hidden.get(path):
             return slotted[0][slotted[1]]
-        remembered = self._memory.find(path)
-        return remembered[0].outputs[remembered[1]] if remembered else None
+        return self._memory.output(path)
 
     def _compute(self, wanted: Sequence[Path], live: Sequence[Path]) -> Iterable[Block]:
         slots = self._slots

@@ -1,39 +1,50 @@
 """Making a model that we loaded ourselves faster, in place, by swapping its parts for equal ones."""
 
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.activations import NewGELUActivation
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from playground.models import tree_scorer
-from playground.models.packing import pack, packing_helps
+from playground.models.packing import pack
 
 # Other models may read a layer's weight directly, which a packed layer does not have.
 _MODEL_TYPES = (*tree_scorer.MODEL_TYPES, "t5", "mt5", "bart", "mbart", "marian", "m2m_100", "whisper")
 _SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("q", "k", "v"), ("gate_proj", "up_proj"), ("wi_0", "wi_1"))
 _PLAIN_NORMS = ("LlamaRMSNorm", "MistralRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm", "T5LayerNorm", "MT5LayerNorm")
+_LARGEST_WITH_TWO_COPIES = 2 * 1024**3
 _ATTENTION = "playground_sdpa"
 
 
-def tune(model: Any) -> Any:
+def tune(model: Any, size: int) -> None:
     if model.config.model_type not in _MODEL_TYPES or model.device.type != "cpu" or model.dtype != torch.float32:
-        return model
+        return
     for module in list(model.modules()):
         for name, child in module.named_children():
             if type(child).__name__ in _PLAIN_NORMS:
                 setattr(module, name, _RmsNorm(child))
             elif type(child) is NewGELUActivation:
                 setattr(module, name, nn.GELU("tanh"))
-    if packing_helps():
-        pack(model, _SIBLINGS)
+    pack(model, _SIBLINGS, may_halve=size <= _LARGEST_WITH_TWO_COPIES)
     if tree_scorer.serves(model) and model.config._attn_implementation == "sdpa":
         model.set_attn_implementation(_ATTENTION)
-    return model
+    for module in model.modules():
+        if not isinstance(module, PreTrainedModel):
+            module.__class__ = _called_directly(module.__class__)
+        vars(module).update(module.named_children())  # or each look-up takes nn.Module's slow path
+
+
+@cache
+def _called_directly(kind: type[nn.Module]) -> type[nn.Module]:
+    """Looking for hooks, of which there are none, takes longer than many of these modules do."""
+    call = (lambda _self, states: states) if kind is nn.Dropout else kind.forward
+    return type(kind.__name__, (kind,), {"__call__": call})
 
 
 class _RmsNorm(nn.Module):
@@ -48,8 +59,6 @@ class _RmsNorm(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         lengths: Tensor = torch.linalg.vector_norm(states, 2, -1, True)
         return (states / lengths.hypot_(self._floor)).mul_(self._scale)
-
-    __call__ = forward
 
 
 def _attend(module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Any, **options: Any) -> Any:

@@ -12,7 +12,7 @@ from playground.events import Monitor, Progress
 from playground.models import start_tokens
 from playground.models.card import Card
 from playground.models.hub import explained, fingerprint, location
-from playground.models.memory import Memory
+from playground.models.memory import Memories
 from playground.models.tuning import tune
 from playground.presets import START_TOKEN_MODEL
 
@@ -24,7 +24,7 @@ class Loaded:
     model: Any
     size: int = 0  # in bytes
     uninitialised: list[str] = field(default_factory=list)
-    memory: Memory = field(default_factory=Memory)  # lives and dies with these weights
+    memory: Memories = field(default_factory=Memories)  # lives and dies with these weights
 
 
 _loaded: dict[tuple[object, ...], Loaded] = {}
@@ -38,7 +38,7 @@ def load(card: Card, adapter: str | None, device: str, dtype: str, monitor: Moni
         release_memory()
     if not loaded:
         loaded = load_stock(card, adapter, device, dtype, monitor)
-        tune(loaded.model)
+        tune(loaded.model, loaded.size)
     _loaded[key] = loaded
     return loaded
 

@@ -7,7 +7,7 @@ import torch
 
 from playground.events import Monitor
 from playground.models import tree_scorer
-from playground.models.memory import Memory
+from playground.models.memory import Memories, Memory
 from playground.models.scorers import scorer_for
 from playground.models.weights import Loaded
 from playground.trace import Cost, Window
@@ -25,9 +25,9 @@ def wander(folder, policy="left", size=None, budget=10**8, prompt_length=9, step
         policy=policy, size=size, source="spec", config_limit=None, tokenizer_limit=None, position_table=table
     )
     prompt = rng.choices(range(3, 280), k=prompt_length)
-    loaded = Loaded(model, memory=Memory(budget))
+    loaded = Loaded(model, memory=Memories(Memory(budget), Memory(budget)))
     for _run in range(2):
-        scorer, reading = scorer_for(loaded, window, prompt_length + steps, None, Cost(), Monitor())
+        scorer, reading = scorer_for(loaded, window, prompt_length + steps + 1, None, Cost(), Monitor())
         root = scorer.root(reading, prompt)
         levels = [[root]]
         for step in range(steps):
@@ -38,7 +38,7 @@ def wander(folder, policy="left", size=None, budget=10**8, prompt_length=9, step
             expected = logits_after(model, paths[place].last(10**6), [], [], policy, size)
             torch.testing.assert_close(logits[place], expected, atol=1e-3, rtol=1e-3)
             levels.append(list(dict.fromkeys(rng.choice(paths).child(rng.randrange(3, 9)) for _ in range(7))))
-        assert loaded.memory.size <= budget
+        assert max(loaded.memory.states.size, loaded.memory.logits.size) <= budget
     return scorer.name
 
 
