@@ -23,10 +23,13 @@ from tests.support.server import serving
 
 _PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 _UNTIL_CHANGED = f"""async ([watched, action]) => {{
-    const state = () => document.querySelector(watched)?.outerHTML.slice(0, 600);
+    const state = () => document.querySelector(watched)?.firstChild;
     const [before, began] = [state(), performance.now()];
     new Function(action)();
-    while (!state() || state() === before) await new Promise((done) => setTimeout(done, 2));
+    while (!state() || state() === before) {{
+        if (performance.now() - began > 20000) throw new Error(`${{watched}} was not redrawn`);
+        await new Promise((done) => setTimeout(done, 2));
+    }}
     await {_PAINTED};
     return performance.now() - began;
 }}"""
@@ -97,7 +100,7 @@ def large_views(page: Page, folder: Path) -> None:
         page.wait_for_selector("[data-chart=scores] svg")
         clicks = [f"document.querySelectorAll('.dp-token[data-node]')[{index}].click()" for index in range(5, 10)]
         selecting = median_ms(page, "[data-card=inspector]", clicks)
-        scrubbing = median_ms(page, ".dp-scrubber", [typing("[type=range]", step) for step in range(20, 25)])
+        scrubbing = median_ms(page, ".dp-tree svg", [typing("[type=range]", step) for step in range(20, 25)])
         row(f"views: {label}: paint; select; scrub", f"{page.evaluate(_DRAW):.0f} ms; {selecting}; {scrubbing}")
 
 

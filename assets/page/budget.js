@@ -3,10 +3,30 @@
 import { h, note, show } from "../views/dom.js";
 import { counted, fixed } from "../views/words.js";
 
-export function mount(root) {
+const GIVE_UP_MILLISECONDS = 20_000;
+
+// One question at a time, however fast the typing, and always a last one about the latest text.
+export function mount(root, { trigger }) {
+  let waiting = null;
+  let outdated = false;
+  const settle = () => {
+    clearTimeout(waiting);
+    waiting = outdated ? setTimeout(settle, GIVE_UP_MILLISECONDS) : null;
+    if (outdated) trigger("input");
+    outdated = false;
+    root.setAttribute("aria-busy", Boolean(waiting));
+  };
+  const edited = () => {
+    outdated = true;
+    if (!waiting) settle();
+  };
+  addEventListener("dp-edited", edited);
+  // A Gradio text box reports key presses only, and would miss a deletion or a paste.
+  document.getElementById("controls").addEventListener("input", () => setTimeout(edited));
   return (value) => {
-    if (!value) return show(root, note("Counting tokens…"));
     const budget = JSON.parse(value);
+    if (budget.answer) settle();
+    else outdated ||= Boolean(waiting);
     for (const [name, summary] of Object.entries(budget.summaries ?? {})) {
       document.querySelector(`#panel-${name}.block > button`)?.setAttribute("data-summary", summary);
     }

@@ -66,7 +66,10 @@ export function promptTokenCard(trace, rowIndex, place) {
     "inspector",
     ["Prompt token ", h("code", {}, spelled(prompt.pieces[last]))],
     `token ${place + 1} · id ${prompt.ids.slice(place, last + 1).join(", ")}`,
-    note(story, within(prompt.protected) && " It is scaffolding, which no policy cuts."),
+    note(
+      story,
+      within(prompt.protected) && !within(prompt.cut) && " It is scaffolding, which is kept when text is cut.",
+    ),
   );
 }
 

@@ -130,7 +130,7 @@ def _processor_table(settings: Mapping[str, Any], context: Context) -> dict[str,
         ),
         "remove_invalid_values": lambda _: _without_nan,
         "exponential_decay_length_penalty": lambda decay: hf.ExponentialDecayLengthPenalty(decay, ends, start),
-        "suppress_tokens": lambda ids: hf.SuppressTokensLogitsProcessor(ids, device),
+        "suppress_tokens": lambda ids: _asked_once(hf.SuppressTokensLogitsProcessor(ids, device)),
         "begin_suppress_tokens": lambda ids: hf.SuppressTokensAtBeginLogitsProcessor(ids, begin, device),
     }
     begin = start + (start == 1 and "forced_bos_token_id" in settings)
@@ -143,6 +143,18 @@ def _processor_table(settings: Mapping[str, Any], context: Context) -> dict[str,
         "bad_words_ids": [word for word in settings.get("bad_words_ids", ()) if len(word) > 1 or word[0] not in ends],
     }
     return {name: make for name, make in table.items() if needs.get(name, True)}
+
+
+def _asked_once(processor: Processor) -> Processor:
+    """For a processor that bans the same tokens at every step, and searches the whole vocabulary to find them."""
+    bans: list[Tensor] = []
+
+    def ban(history: Any, scores: Any) -> Any:
+        if not bans:
+            bans.append(processor(history[:1], torch.zeros_like(scores[:1])))
+        return scores + bans[0]
+
+    return ban
 
 
 def _without_nan(history: Any, scores: Any) -> Any:

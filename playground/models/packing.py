@@ -58,7 +58,11 @@ class Packed(nn.Module):
         self._few = _FEW_ROWS * joined.shape[1]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self._for_few(inputs) if inputs.numel() <= self._few else self._for_many(inputs)
+        if inputs.numel() <= self._few:
+            return self._for_few(inputs)
+        if inputs.stride(0) == 0:  # one encoder output, expanded over the batch
+            return self._for_many(inputs[:1]).expand(*inputs.shape[:-1], -1)
+        return self._for_many(inputs)
 
 
 class Sibling(nn.Module):

@@ -1,6 +1,7 @@
 """The page's events that answer an edit, or fill the controls. None of them loads weights."""
 
 import json
+import secrets
 from contextlib import suppress
 from typing import Any
 
@@ -25,12 +26,12 @@ class Editing:
 
     def preview(self, values: Values) -> str:
         """The budget and the cut under the prompt, and the summaries of the closed sections."""
-        shown: dict[str, Any] = {}
+        shown: dict[str, Any] = {"answer": secrets.token_hex(4)}  # the page waits for a value that is new
         try:
             spec = self.service.admit(self.form.read(values))
             shown["summaries"] = self.form.summaries(spec)
             self.service.wait_for_imports()
-            return self._budget(playground.preview(spec))
+            return json.dumps(shown | self._budget(playground.preview(spec)))
         except SpecError as error:
             return json.dumps(shown | {"error": str(error)})
 
@@ -84,14 +85,14 @@ class Editing:
             return {self.view: failure(error)}
         trace = Trace.model_validate_json(stored)
         feed = Feed().add_json("trace", stored).add("recorded" if run_id in EXAMPLES else "saved", run_id).add("end")
-        return self.form.restore(trace) | {self.view: str(feed), self.form.budget: self._budget(trace)}
+        return self.form.restore(trace) | {self.view: str(feed), self.form.budget: json.dumps(self._budget(trace))}
 
-    def _budget(self, trace: Trace) -> str:
+    def _budget(self, trace: Trace) -> dict[str, Any]:
         prompt = max((row.prompt for row in trace.rows), key=lambda prompt: len(prompt.ids))
         # The text on either side of the cut's edges, which is where the eye goes.
         edges = [edge for span in prompt.cut[:1] for edge in span if 0 < edge < len(prompt.ids)]
         around = [(prompt.pieces[max(edge - 4, 0) : edge], prompt.pieces[edge : edge + 4]) for edge in edges]
-        budget = {
+        return {
             "summaries": self.form.summaries(trace.spec),
             "environment": trace.environment.model_dump(include={"device", "dtype"}),
             "window": trace.window.model_dump(),
@@ -100,4 +101,3 @@ class Editing:
             "edges": [[edge, *map(text_of, sides)] for edge, sides in zip(edges, around, strict=True)],
             "warnings": [finding.message for finding in trace.findings if finding.code.startswith("entry_")],
         }
-        return json.dumps(budget)

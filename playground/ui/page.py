@@ -21,7 +21,9 @@ from playground.ui.sessions import Sessions
 TITLE = "Decoding Playground"
 # The model's one worker orders the runs, so Gradio need not.
 _EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "concurrency_limit": None}
-_LATEST: dict[str, Any] = _EVENT | {"trigger_mode": "always_last"}
+# Gradio's "always_last" can replay old values, so every event is sent, and these are answered in order.
+_IN_ORDER: dict[str, Any] = _EVENT | {"trigger_mode": "multiple", "concurrency_limit": 1}
+_EDITED: dict[str, Any] = {"js": "() => { dispatchEvent(new Event('dp-edited')); }", "trigger_mode": "multiple"}
 
 
 def build_page(service: Service) -> gr.Blocks:
@@ -48,7 +50,7 @@ def build_page(service: Service) -> gr.Blocks:
         _wire_editing(editing)
         restored = [*form.controls, form.budget, view]
         page.load(editing.open_from_address, None, restored, **_EVENT)
-        gr.on([view.select, listing.select], editing.open_from_link, None, restored, **_LATEST)
+        gr.on([view.select, listing.select], editing.open_from_link, None, restored, **_IN_ORDER)
         listing.select(lambda: gr.Tabs(selected="explore"), None, tabs, **_EVENT)
         sessions_tab.select(lambda: gr.Tabs(selected="sessions"), None, tabs, **_EVENT)
         sessions_tab.select(sessions.latest, None, listing, **_EVENT)
@@ -66,21 +68,22 @@ def _wire_runs(runs: Runs, editing: Editing) -> None:
     form.truncation.compare.click(runs.compare_policies, controls, view, **_EVENT)
     form.sweep.start.click(runs.sweep, controls | {form.sweep.setting, form.sweep.values}, view, **_EVENT)
     form.stop.click(runs.stop, queue=False, trigger_mode="multiple", **_EVENT)
-    applied = view.apply(editing.apply, controls, [*form.controls, form.parent, view], **_LATEST)
+    applied = view.apply(editing.apply, controls, [*form.controls, form.parent, view], **_IN_ORDER)
     applied.then(None, form.parent, js="(parent) => { if (parent) document.getElementById('run').click(); }")
-    applied.then(editing.preview, controls, form.budget, **_EVENT)
+    applied.then(None, **_EDITED)
 
 
 def _wire_editing(editing: Editing) -> None:
     form, view = editing.form, editing.view
     controls = set(form.controls)
     # `input` is the user's doing. `change` would also fire when a saved run opens, and fetch its model's tokenizer.
-    gr.on([control.input for control in form.controls], editing.preview, controls, form.budget, **_LATEST)
+    gr.on([control.input for control in form.controls if not isinstance(control, gr.Textbox)], None, **_EDITED)
+    form.budget.input(editing.preview, controls, form.budget, **_EVENT, trigger_mode="multiple")
     made_map = form.allowed.make_map.click(editing.make_map, controls, [form.allowed.transitions, view], **_EVENT)
     for filled in (made_map, form.reset.click(editing.reset, None, form.controls, **_EVENT)):
-        filled.then(editing.preview, controls, form.budget, **_EVENT)
+        filled.then(None, **_EDITED)
     new_model = [form.prompt.model.input, form.loading.tokenizer.blur]
-    gr.on(new_model, editing.adapt, controls, [*form.controls, view], **_LATEST)
+    gr.on(new_model, editing.adapt, controls, [*form.controls, view], **_IN_ORDER).then(None, **_EDITED)
 
 
 def _add_endpoint(service: Service) -> None:

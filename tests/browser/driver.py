@@ -32,6 +32,7 @@ class Visitor:
         panel = self.page.locator(f"#panel-{section}")
         if "open" not in panel.locator("> button").get_attribute("class"):
             panel.locator("> button").click()
+            self.page.wait_for_timeout(300)  # Gradio fills a section's controls just after it shows them
         return panel.get_by_label(re.compile(rf"^\s*{re.escape(label)}")).first
 
     def choose_model(self, name):

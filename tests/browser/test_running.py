@@ -39,6 +39,15 @@ def test_opening_every_section_changes_no_setting(visitor):
     expect(visitor.card("pinned")).not_to_contain_text(re.compile(r"search\.|truncation\."))
 
 
+def test_the_budget_follows_fast_typing_to_the_last_key(visitor):
+    visitor.reset().fill("Prompt", "")
+    visitor.box("Prompt").press_sequentially("a b c d e f g h i j k l m n o p q r s t", delay=5)
+    expect(visitor.page.locator("#budget")).to_contain_text("20 tokens + 32 new")
+    for key in ("Backspace", "Backspace"):
+        visitor.box("Prompt").press(key)
+    expect(visitor.page.locator("#budget")).to_contain_text("19 tokens + 32 new")
+
+
 def test_output_streams_and_stop_keeps_it(visitor):
     visitor.reset().field("search", "New tokens").fill("5000")
     visitor.field("search", "At least").fill("5000")
@@ -89,6 +98,7 @@ def test_a_chat_keeps_its_structure(visitor):
     visitor.fill("Prompt", "Name a bird.")
     visitor.field("truncation", "Window").fill("36")
     visitor.field("search", "New tokens").fill("4")
+    expect(visitor.page.locator("#budget")).to_contain_text("7 cut · 29 kept + 4 new", timeout=PATIENCE)
     visitor.run()
     assert "".join(visitor.marked("cut")) == "<|im_start|>user\nHi.<|im_end|>\n"
 
