@@ -100,7 +100,7 @@ def large_views(page: Page, folder: Path) -> None:
         page.wait_for_selector("[data-chart=scores] svg")
         clicks = [f"document.querySelectorAll('.dp-token[data-node]')[{index}].click()" for index in range(5, 10)]
         selecting = median_ms(page, "[data-card=inspector]", clicks)
-        scrubbing = median_ms(page, ".dp-tree svg", [typing("[type=range]", step) for step in range(20, 25)])
+        scrubbing = median_ms(page, ".dp-scrubber .dp-aside", [typing("[type=range]", step) for step in range(20, 25)])
         row(f"views: {label}: paint; select; scrub", f"{page.evaluate(_DRAW):.0f} ms; {selecting}; {scrubbing}")
 
 

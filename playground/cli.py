@@ -20,6 +20,7 @@ from playground.spec import Spec, merge_patch
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # what matters among its warnings is a finding
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # progress is shown in our own way
     try:
         return _run(options) if options.command == "run" else _serve(options)
     except SpecError as error:
@@ -49,7 +50,6 @@ def _run(options: argparse.Namespace) -> int:
         given = merge_patch(given, {"allowed": {"entries": files.read_entries(options.allowed), "transitions": None}})
     if options.html and not options.html.parent.is_dir():
         raise SpecError.about("--html", str(options.html), "its folder does not exist. Create it first.")
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     with Console(stderr=True).status("Running") as status:
 
         def report(event: object) -> None:

@@ -4,7 +4,7 @@ import { button, card, h, note } from "./dom.js";
 import { chip, laneChip, token, tokenLine, unitsOf } from "./tokens.js";
 import { clipped, ENDINGS, fixed, percent, spelled } from "./words.js";
 
-const TOKENS_AT_FIRST = 2500;
+const TOKENS_AT_FIRST = 1300;
 
 export function resultsCard(searches) {
   const legend = "more amber = less likely · (log p + rules − diversity) ÷ length = score";

@@ -73,11 +73,12 @@ export class RunView {
     this.selected = node;
     for (const element of this.find(".dp-selected")) element.classList.remove("dp-selected");
     for (const element of elements) element.classList.add("dp-selected");
+    // Before the inspector changes, since the tree measures the page and would force it to be laid out twice.
+    for (const view of [this.beams, this.charts]) view.update(node, this.step);
     const close = button("Close", () => this.element.classList.remove("dp-inspecting"), {
       class: "dp-button dp-sheet-close",
     });
     show(this.slots.inspector, card && [card, close]);
-    for (const view of [this.beams, this.charts]) view.update(node, this.step);
   }
 
   branch(prefix) {

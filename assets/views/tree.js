@@ -49,7 +49,10 @@ export class Tree {
     this.scale = 1;
     this.step = search.steps;
     this.path = new Set();
-    this.picture = svg("svg", { role: "img", "aria-label": "The beams, step by step" });
+    this.drawn = new Map(); // the elements of each node in view
+    [this.bands, this.edges, this.boxes] = [svg("g"), svg("g"), svg("g")];
+    this.scaled = svg("g", {}, this.bands, this.edges, this.boxes);
+    this.picture = svg("svg", { role: "img", "aria-label": "The beams, step by step" }, this.scaled);
     this.element = h(
       "div",
       { class: "dp-tree", tabindex: 0, "data-row": rowIndex, onscroll: () => this.draw() },
@@ -65,11 +68,15 @@ export class Tree {
 
   showRejected(shown) {
     this.layout = layOut(this.search, shown);
+    this.lanesView = null;
+    this.drawn.clear();
+    for (const layer of [this.edges, this.boxes]) show(layer);
     this.zoom(1);
   }
 
   zoom(factor) {
     this.scale = Math.min(Math.max(this.scale * factor, 0.3), 2.5);
+    this.scaled.setAttribute("transform", `scale(${this.scale})`);
     this.picture.setAttribute("width", this.layout.width * this.scale);
     this.picture.setAttribute("height", this.layout.height * this.scale);
     this.draw();
@@ -77,9 +84,10 @@ export class Tree {
 
   update(selected, step) {
     const moved = selected !== this.selected && this.selected !== undefined;
-    if (step !== this.step) this.reveal({ x: LEFT + (step - 1) * COLUMN, y: this.element.scrollTop / this.scale });
-    else if (moved && selected !== null) this.reveal(this.layout.place(selected));
+    const stepped = step !== this.step;
     Object.assign(this, { selected, step, path: new Set(selected === null ? [] : this.search.ancestry(selected)) });
+    if (stepped) this.reveal({ x: LEFT + (step - 1) * COLUMN, y: this.element.scrollTop / this.scale });
+    else if (moved && selected !== null) this.reveal(this.layout.place(selected));
     this.draw();
   }
 
@@ -94,32 +102,53 @@ export class Tree {
     const { element, layout, scale } = this;
     const [left, top] = [element.scrollLeft / scale, element.scrollTop / scale];
     const [width, height] = [element.clientWidth / scale, element.clientHeight / scale];
-    const edges = [];
-    const boxes = [];
+    const visible = new Set();
     const lastStep = Math.min(Math.ceil((left + width) / COLUMN), this.step - 1);
     for (let step = Math.max(Math.floor((left - LEFT) / COLUMN), 0); step <= lastStep; step++) {
       for (const index of layout.columns.get(step) ?? []) {
         const { parent } = this.search.row.nodes[index];
         const [at, from] = [layout.place(index), layout.place(parent < 0 ? index : parent)];
         if (Math.max(at.y, from.y) < top - ROW || Math.min(at.y, from.y) > top + height) continue;
-        if (parent >= 0) edges.push(this.edge(index, from, at));
-        boxes.push(this.box(index, at));
+        visible.add(index);
+        if (!this.drawn.has(index)) this.add(index, from, at);
       }
     }
-    const lanes = layout.lanes.map(
-      (lane, index) => lane.top < top + height && lane.top + lane.height > top && this.lane(index, left),
-    );
-    show(this.picture, svg("g", { transform: `scale(${scale})` }, lanes, edges, boxes));
+    for (const [index, parts] of this.drawn) {
+      for (const part of parts) {
+        part.classList.toggle("dp-on-path", this.path.has(index));
+        part.classList.toggle("dp-selected", index === this.selected);
+        if (!visible.has(index)) part.remove();
+      }
+      if (!visible.has(index)) this.drawn.delete(index);
+    }
+    this.drawLanes(left, top, width, height);
   }
 
-  lane(index, left) {
+  add(index, from, at) {
+    const parts = [this.boxes.appendChild(this.box(index, at))];
+    if (this.search.row.nodes[index].parent >= 0) parts.push(this.edges.appendChild(this.edge(index, from, at)));
+    this.drawn.set(index, parts);
+  }
+
+  drawLanes(left, top, width, height) {
+    const view = [left, top, width, height, this.step].join();
+    if (view === this.lanesView) return;
+    this.lanesView = view;
+    const inView = (lane) => lane.top < top + height && lane.top + lane.height > top;
+    show(
+      this.bands,
+      this.layout.lanes.map((lane, index) => inView(lane) && this.lane(index, left, width)),
+    );
+  }
+
+  lane(index, left, width) {
     const { top, height } = this.layout.lanes[index];
     const ended = this.search.row.lanes[index];
     const why = ended?.steps <= this.step && `Finished at step ${ended.steps}: ${LANE_ENDINGS[ended.ending]}.`;
     return svg(
       "g",
       { class: `dp-band dp-lane-${index % 6}` },
-      svg("rect", { y: top, width: Math.max(this.layout.width, this.element.clientWidth / this.scale), height, rx: 6 }),
+      svg("rect", { y: top, width: Math.max(this.layout.width, width), height, rx: 6 }),
       svg("text", { x: 6, y: top + 26, class: "dp-band-name" }, this.search.laneName(index)),
       svg("text", { x: left + LEFT, y: top + height - 6 }, why),
     );
@@ -128,7 +157,7 @@ export class Tree {
   classes(index) {
     const { lane } = this.search.row.nodes[index];
     const kind = this.search.returned.has(index) ? "returned" : this.search.rejected(index) ? "rejected" : "dropped";
-    return `dp-lane-${lane % 6} dp-${kind}${this.path.has(index) ? " dp-on-path" : ""}`;
+    return `dp-lane-${lane % 6} dp-${kind}`;
   }
 
   edge(index, from, to) {
@@ -147,7 +176,7 @@ export class Tree {
     return svg(
       "g",
       {
-        class: `dp-node ${this.classes(index)}${index === this.selected ? " dp-selected" : ""}`,
+        class: `dp-node ${this.classes(index)}`,
         transform: `translate(${x},${y})`,
         "data-node": index,
       },

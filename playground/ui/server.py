@@ -3,6 +3,7 @@
 import os
 from ipaddress import ip_address
 from pathlib import Path
+from threading import Timer
 
 import gradio as gr
 
@@ -11,6 +12,8 @@ from playground.html_export import plotly_script
 from playground.store.runs import RunStore
 from playground.ui.page import build_page
 from playground.ui.service import Service
+
+_SECONDS_FOR_THE_FIRST_PAGE = 2  # importing torch holds the interpreter, and would slow the page's own files
 
 
 def serve(host: str | None, port: int | None, sessions: Path, public: bool) -> None:
@@ -36,7 +39,7 @@ def serve(host: str | None, port: int | None, sessions: Path, public: bool) -> N
         quiet=True,
     )
     print(f"Decoding Playground{' (public mode)' * public} is at {address}", flush=True)
-    service.warm_up()
+    Timer(_SECONDS_FOR_THE_FIRST_PAGE, service.warm_up).start()
     page.block_thread()
 
 

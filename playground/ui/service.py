@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from threading import Lock
 from typing import Any, TypeVar
 
 from huggingface_hub import try_to_load_from_cache
@@ -25,20 +26,23 @@ class Service:
         self.store = store
         self.public = public
         self._worker = ThreadPoolExecutor(1, "model")
-        self._imported: Future[Any] | None = None
+        self._importing = Lock()
 
     def warm_up(self) -> None:
         """Import torch and load the default model behind the page. Nothing is downloaded unasked."""
-        self._imported = self._worker.submit(importlib.import_module, "playground.engine.policies")
-        self._worker.submit(self._load_default)
+        self.submit(self._load_default)
 
     def wait_for_imports(self) -> None:
         """transformers imports its parts lazily, and that is not safe from two threads at once."""
-        if self._imported:
-            self._imported.result()
+        with self._importing:
+            importlib.import_module("playground.engine.running")
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
-        return self._worker.submit(job)
+        def after_imports() -> T:
+            self.wait_for_imports()
+            return job()
+
+        return self._worker.submit(after_imports)
 
     def admit(self, given: Any) -> Spec:
         spec = Spec.parse(given)
