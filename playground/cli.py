@@ -1,6 +1,7 @@
 """The `playground` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -60,6 +61,8 @@ def _run(options: argparse.Namespace) -> int:
     if options.json:
         sys.stdout.buffer.write(trace.model_dump_json().encode() + b"\n")
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # not every terminal can show every token
         terminal.show(trace, Console())
     if options.html:
         try:

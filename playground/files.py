@@ -17,13 +17,13 @@ def read_json(file: Path, field: str) -> Any:
 
 
 def read_entries(file: Path) -> Any:
-    """A JSON list, or text with an entry on each line, taken as typed."""
+    """A JSON list, or text with an entry on each line. Spaces at the end of a line, which nobody sees, are dropped."""
     if file.suffix.lower() == ".json":
         return read_json(file, "--allowed")
     if file.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         raise SpecError.about("--allowed", str(file), "tables are not read. Save the column as .txt, one entry a line.")
     lines = io.StringIO(_read_text(file, "--allowed"), newline=None).read().split("\n")
-    return [line for line in lines if line.strip()]
+    return [line.rstrip() for line in lines if line.strip()]
 
 
 def _read_text(file: Path, field: str) -> str:

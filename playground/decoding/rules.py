@@ -128,8 +128,10 @@ def _processor_table(settings: Mapping[str, Any], context: Context) -> dict[str,
         "forced_eos_token_id": lambda ids: hf.ForcedEOSTokenLogitsProcessor(
             start + context.max_new_tokens, ids, device
         ),
-        "remove_invalid_values": lambda _: _without_nan,
-        "exponential_decay_length_penalty": lambda decay: hf.ExponentialDecayLengthPenalty(decay, ends, start),
+        "remove_invalid_values": lambda _: _keeping_bans(hf.InfNanRemoveLogitsProcessor()),
+        "exponential_decay_length_penalty": lambda decay: _keeping_bans(
+            hf.ExponentialDecayLengthPenalty(decay, ends, start)
+        ),
         "suppress_tokens": lambda ids: _asked_once(hf.SuppressTokensLogitsProcessor(ids, device)),
         "begin_suppress_tokens": lambda ids: hf.SuppressTokensAtBeginLogitsProcessor(ids, begin, device),
     }
@@ -157,9 +159,9 @@ def _asked_once(processor: Processor) -> Processor:
     return ban
 
 
-def _without_nan(history: Any, scores: Any) -> Any:
-    """transformers' processor also makes banned tokens finite, which would make them candidates."""
-    return hf.InfNanRemoveLogitsProcessor()(history, scores).masked_fill(scores.isneginf(), -math.inf)
+def _keeping_bans(processor: Processor) -> Processor:
+    """For a processor that turns a banned token's score into NaN or a finite number, which would be a candidate."""
+    return lambda history, scores: processor(history, scores).masked_fill(scores.isneginf(), -math.inf)
 
 
 def _filter_table(settings: Mapping[str, Any], context: Context) -> dict[str, Callable[[Any], Processor]]:

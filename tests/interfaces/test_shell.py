@@ -51,7 +51,7 @@ def test_bad_input_prints_the_message_alone_and_exits_2(spec_file, tmp_path, cap
 
 
 def test_allowed_entries_from_a_file(spec_file, tmp_path, capsys):
-    (tmp_path / "days.txt").write_text("Friday\nSunday\n")
+    (tmp_path / "days.txt").write_text("Friday  \nSunday\n")
     assert main(["run", spec_file(search={"num_beams": 2}), "--json", "--allowed", str(tmp_path / "days.txt")]) == 0
     assert {result["text"] for result in json.loads(capsys.readouterr().out)["rows"][0]["results"]} == {
         " Friday",
