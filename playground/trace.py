@@ -200,6 +200,7 @@ class Row(_Record):
     leading_space: bool = False
     entry_flags: list[EntryFlag] = []
     results: list[Result] = []
+    stops_never_fired: list[str] = []
     nodes: list[Node] = []
     choices: list[Choice] = []
     lanes: list[Lane] = []

@@ -45,7 +45,9 @@ export function detailsCard(trace) {
       [[h("code", {}, `window = ${window.size ?? "none"}`), WINDOW_SOURCES[window.source]], ...settings],
     ),
     note(
-      `${cost.forward_passes} forward passes over ${counted(cost.tokens_computed, "token")}, by the ${environment.scorer} scorer.`,
+      `${cost.forward_passes} forward passes over ${counted(cost.tokens_computed, "token")}`,
+      environment.scorer && `, by the ${environment.scorer} scorer`,
+      ".",
     ),
     note(
       [environment.revision && `revision ${environment.revision.slice(0, 10)}`, ...versions]

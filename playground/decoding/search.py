@@ -38,6 +38,7 @@ class RowSearch:
         self.plan = plan
         self.nodes: list[Node] = []
         self.choices: list[Choice] = []
+        self.stops_fired: set[str] = set()
         self.steps = 0
         self.first_new_node = 0
         self.lanes = [
@@ -171,6 +172,8 @@ class RowSearch:
 
     def _pool(self, lane: Lane, beam: Beam, reason: Reason) -> None:
         beam.reason = reason
+        if beam.watch.match:
+            self.stops_fired.add(beam.watch.match.string)
         if beam.node >= 0:
             self.nodes[beam.node].fate, self.nodes[beam.node].reason = "ended", reason
         if displaced := lane.admit(beam):

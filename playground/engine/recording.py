@@ -14,6 +14,7 @@ def record_search(prepared: Prepared, row: PreparedRow, searched: RowSearch) -> 
     record.nodes, record.choices = searched.nodes, searched.choices
     record.lanes = [lane.record for lane in searched.lanes if lane.record]
     record.results = results_of(searched, trace.spec.stop.include)
+    record.stops_never_fired = [stop for stop in searched.plan.stops.strings if stop not in searched.stops_fired]
     for result in record.results:
         result.violations = row.violations(result.ids)
         result.whole_entry = row.entries.has(result.ids) if row.entries else None

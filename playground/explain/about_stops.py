@@ -15,11 +15,9 @@ def check(trace: Trace, row: Row) -> Iterator[Finding]:
     texts = [text_of(result.pieces) for result in row.results]
     if not trace.abilities.encoder_decoder:
         yield from _straddling(stops, row, texts)
-    fired = {result.finish.string for result in row.results}
-    silent = [stop for stop in stops if stop not in fired]
-    ran_on = [text for result, text in zip(row.results, texts, strict=True) if result.finish.reason == "length"]
-    if silent and (ran_on or fired == {None}):
-        yield _missed(trace, row, silent, texts)
+    reasons = {result.finish.reason for result in row.results}
+    if row.stops_never_fired and not trace.cancelled and ("length" in reasons or "stop_string" not in reasons):
+        yield _missed(trace, row, row.stops_never_fired, texts)
 
 
 def _straddling(stops: list[str], row: Row, texts: list[str]) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from tests.browser import chromium
 from tests.browser.driver import PATIENCE, Visitor
 from tests.support.server import serving
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")

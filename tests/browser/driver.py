@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-PATIENCE = 40_000  # a first run may download its model
+PATIENCE = 180_000  # a first run may download its model
 
 
 class Visitor:

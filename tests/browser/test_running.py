@@ -68,6 +68,8 @@ def test_a_remedy_applies_and_back_returns(visitor):
     visitor.page.go_back()
     expect(visitor.page.locator("[data-mark=cut]")).to_have_count(9)
     expect(visitor.field("truncation", "Window")).to_have_value("28")
+    visitor.page.go_forward()
+    expect(visitor.field("truncation", "Window")).to_have_value("37")
 
 
 def test_stepping_shows_what_left_the_window_and_policies_compare(visitor):

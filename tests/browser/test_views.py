@@ -104,6 +104,13 @@ def test_the_tree_zooms_and_shows_runners_up_and_a_chart_selects(visitor):
     width = page.locator(".dp-node").first.bounding_box()["width"]
     visitor.press("Zoom in")
     assert page.locator(".dp-node").first.bounding_box()["width"] > 1.2 * width
+    tree = page.locator(".dp-tree")
+    tree.hover(position={"x": 600, "y": 100})
+    page.mouse.down()
+    tree.hover(position={"x": 500, "y": 100})
+    page.mouse.up()
+    assert tree.evaluate("tree => tree.scrollLeft") > 50
+    tree.evaluate("tree => tree.scrollTo(0, 0)")
     expect(page.locator(".dp-node.dp-rejected")).to_have_count(0)
     page.get_by_label("Runners-up").check()
     page.locator(".dp-node.dp-rejected").first.click()
@@ -122,3 +129,12 @@ def test_axe_finds_nothing_serious_in_the_views(visitor, scheme):
         found = page.evaluate("axe.run('#view')")["violations"]
         serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
         assert [(fault["id"], fault["nodes"][0]["html"]) for fault in serious] == []
+
+
+def test_right_to_left_text_runs_from_the_right(visitor):
+    visitor.reset().fill("Prompt", "שלום עולם")
+    visitor.field("search", "New tokens").fill("1")
+    visitor.run()
+    tokens = visitor.card("prompt").locator(".dp-token")
+    assert "".join(tokens.all_text_contents()) == "שלום עולם"
+    assert tokens.first.bounding_box()["x"] > tokens.last.bounding_box()["x"]

@@ -34,6 +34,8 @@ def test_a_near_miss_does_not_fire():
     trace = run(allowed={"entries": ["a bc"], "leading_space": False}, stop={"strings": ["abc"]})
     assert best(trace).finish.reason == "eos"
     assert [(miss.string, miss.start, miss.end) for miss in best(trace).near_misses] == [("abc", 0, 1)]
+    assert trace.rows[0].stops_never_fired == ["abc"]
+    assert run(allowed={"entries": ["a bc"]}, stop={"strings": ["z", "b"]}).rows[0].stops_never_fired == ["z"]
     assert "“a”" in finding(trace, "stop_missed").message
 
 
