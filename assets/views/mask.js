@@ -11,14 +11,18 @@ export function maskCard(search, rowIndex, onRemedy) {
   const { row } = search;
   const violating = new Set(row.results.flatMap((result) => result.violations.map((place) => result.nodes[place])));
   const notable = [...search.returned].filter((index) => violating.has(index) || search.overridden(index));
-  const code = (token) => h("code", { title: `id ${token}` }, spelled(search.label(token)));
+  const code = (token, label = search.label(token)) => h("code", { title: `id ${token}` }, spelled(label));
   const line = (index) => {
     const [node, choice] = [row.nodes[index], search.choiceOf(index)];
     return [
       `${search.laneName(node.lane)} · ${node.step + 1}`,
       [code(choice.tokens[0]), ` ${percent(Math.exp(choice.logprobs[0]))}`],
       [
-        h("button", { type: "button", "data-node": index, "data-step": node.step }, code(node.token)),
+        h(
+          "button",
+          { type: "button", "data-node": index, "data-step": node.step },
+          code(node.token, search.nodeLabel(index)),
+        ),
         ` ${percent(Math.exp(node.logprob))}`,
       ],
       percent(choice.mask_removed),

@@ -83,7 +83,8 @@ function level(search, branches, beams, open) {
 }
 
 function name(search, token, visits) {
-  const label = h("code", { title: `id ${token}` }, spelled(search.label(token)));
+  const text = visits.length ? search.nodeLabel(visits[0]) : search.label(token);
+  const label = h("code", { title: `id ${token}` }, spelled(text));
   if (!visits.length) return label;
   const { step } = search.row.nodes[visits[0]];
   return h("button", { type: "button", class: "dp-visited", "data-node": visits.join(" "), "data-step": step }, label);
