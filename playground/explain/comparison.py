@@ -149,6 +149,8 @@ def _rule_against(one: _Side, other: _Side, step: int) -> str | None:
     token = other.best.ids[step]
     if step < len(one.row.prefix):
         return f"In {one.name}, the row's prefix fixed this token."
+    if one.choice(step).conflict:
+        return f"In {one.name}, the mask overrode {one.choice(step).conflict}."
     there = _effects(other, step, token)
     for rule, change in _effects(one, step, token).items():
         if change is None:
@@ -163,7 +165,7 @@ def _search(a: _Side, b: _Side, step: int) -> str:
     if sampled:
         return f"The model's odds were the same; {' and '.join(sampled)} drew at random from them."
     for side, other in ((a, b), (b, a)):
-        if other.best.ids[step] not in side.choice(step).tokens and side.choice(step).forbidden:
+        if other.best.ids[step] not in side.choice(step).tokens and "mask" in side.choice(step).changes:
             return f"The model's odds were the same, and {side.name} chose within its mask."
     scores = " and ".join(f"{side.best.score:.3f} in {side.name}" for side in (a, b))
     return f"The model's odds were the same. The searches kept and ranked whole outputs differently: {scores}."

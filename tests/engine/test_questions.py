@@ -47,7 +47,7 @@ def test_a_probe_of_the_runs_own_output_meets_the_recorded_choices(model):
     [
         ({"top_k": 3}, None, None, "the same tokens"),
         ({"no_repeat_ngram_size": 1}, "search.no_repeat_ngram_size", 1, "In B, no_repeat_ngram_size removed “,”"),
-        ({"repetition_penalty": 1.5}, "search.repetition_penalty", 1, "In B, repetition_penalty took"),
+        ({"repetition_penalty": 2.0}, "search.repetition_penalty", 1, "In B, repetition_penalty took"),
         ({"stop": {"strings": [","]}}, "stop.strings", 2, "B had ended (the stop “,”), and A went on with “ Friday”"),
         ({"truncation": {"window": 5}}, "truncation.window", 0, "cut differently"),
         ({"prompt": "one, two,"}, "prompt", 0, "Their prompts differ"),
