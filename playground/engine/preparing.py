@@ -19,12 +19,12 @@ from playground.decoding.truncation import Layout, plan_cut, spans_of
 from playground.engine.entries import Entries, tokenise_entries
 from playground.engine.prefixes import source_language_of, steering_of
 from playground.errors import SpecError
-from playground.explain.findings import findings_of
+from playground.analysis.findings import findings_of
 from playground.models.audio import read_recording
 from playground.models.card import Card, card_of
 from playground.models.chat import chat_layout
 from playground.models.devices import choose_device, choose_dtype
-from playground.models.limits import decoder_limit, vocabulary_size, window_of
+from playground.models.dimensions import decoder_limit, vocabulary_size, window_of
 from playground.models.reading import Source
 from playground.spec import READS_PAST_THE_WINDOW, Spec
 from playground.trace import Environment, Prompt, Row, Trace, Window, text_of

@@ -11,7 +11,7 @@ from playground.engine.preparing import Prepared, prepare
 from playground.engine.recording import rank_entries, record_search
 from playground.errors import SpecError
 from playground.events import Cancelled, Monitor, Started, Step
-from playground.explain.findings import findings_of
+from playground.analysis.findings import findings_of
 from playground.models.card import card_of
 from playground.models.weights import Loaded, release_memory
 from playground.spec import Spec

@@ -16,7 +16,7 @@ from playground.errors import SpecError
 from playground.models import start_tokens
 from playground.models.hub import explained, fingerprint, location
 from playground.models.languages import Scheme, name_of, scheme_of
-from playground.models.limits import vocabulary_size
+from playground.models.dimensions import vocabulary_size
 from playground.models.vocabulary import Vocabulary
 from playground.presets import START_TOKEN_MODEL
 from playground.trace import Abilities

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from playground.errors import SpecError
 from playground.events import Monitor
-from playground.explain.comparison import compare
+from playground.analysis.comparison import compare
 from playground.spec import Text, TokenId
 from playground.store.runs import StoreError
 from playground.trace import Trace

@@ -4,7 +4,7 @@ import json
 
 import gradio as gr
 
-from playground.explain.wording import counted
+from playground.analysis.wording import counted
 from playground.store.runs import StoreError
 from playground.ui.service import Service
 

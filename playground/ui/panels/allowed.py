@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from playground.errors import SpecError
-from playground.explain.wording import counted
+from playground.analysis.wording import counted
 from playground.spec import Allowed, Spec
 from playground.ui import lines
 from playground.ui.panels.panel import Panel, Updates, Values

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from playground.explain.wording import counted
+from playground.analysis.wording import counted
 from playground.spec import Row, Spec
 from playground.trace import Abilities
 from playground.ui import lines

@@ -7,7 +7,7 @@ import gradio as gr
 from gradio.components import Component
 
 from playground.errors import SpecError
-from playground.explain.wording import counted
+from playground.analysis.wording import counted
 from playground.spec import Spec, parse_json
 from playground.ui.panels.panel import Panel, Updates, Values, number_box, read_text, write_number
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from playground.explain.wording import quoted
+from playground.analysis.wording import quoted
 from playground.spec import Spec
 from playground.ui import lines
 from playground.ui.panels.panel import Panel, Updates, Values

@@ -1,6 +1,6 @@
 """Gathering the findings of a trace."""
 
-from playground.explain import about_masks, about_prompts, about_search, about_setup, about_stops
+from playground.analysis import about_masks, about_prompts, about_search, about_setup, about_stops
 from playground.trace import Finding, Trace
 
 _ROW_CHECKS = (about_prompts.check, about_stops.check, about_masks.check, about_search.check)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from playground.explain.wording import counted, finding, percent, quoted
+from playground.analysis.wording import counted, finding, percent, quoted
 from playground.trace import EntryFlag, Finding, Row, Trace, text_of
 
 _NEARLY_ALL = 0.99

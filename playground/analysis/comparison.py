@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
 
-from playground.explain.wording import quoted
+from playground.analysis.wording import quoted
 from playground.trace import Choice, Result, Row, Span, Trace
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from playground.explain.wording import counted, finding
+from playground.analysis.wording import counted, finding
 from playground.spec import PITFALLS
 from playground.trace import Finding, Trace
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from playground.explain.wording import counted, finding, percent, quoted
+from playground.analysis.wording import counted, finding, percent, quoted
 from playground.spec import READS_PAST_THE_WINDOW
 from playground.trace import Finding, Prompt, Row, Trace, text_of
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from playground.explain.wording import counted, finding, quoted
+from playground.analysis.wording import counted, finding, quoted
 from playground.trace import Finding, Row, Trace
 
 
