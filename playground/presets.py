@@ -1,6 +1,7 @@
 """The models that the page offers by name."""
 
 START_TOKEN_MODEL = "playground/t5-small-start-tokens"
+START_TOKEN_BASE = "google-t5/t5-small"
 
 PRESETS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -15,3 +16,4 @@ PRESETS = (
     "facebook/m2m100_418M",
 )
 DEFAULT_MODEL = PRESETS[0]
+SMALL_PRESETS = PRESETS[:5]  # what the lessons use, and what a public server offers unless told otherwise

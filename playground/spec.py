@@ -26,6 +26,7 @@ PITFALLS: dict[Pitfall, str] = {
 MAX_BEAMS = 1024
 MAX_ROWS = 256
 MAX_NEW_TOKENS = 100_000
+DEFAULT_NEW_TOKENS = 32
 
 
 def _encodable(text: str) -> str:
@@ -66,7 +67,7 @@ class Stop(_Section):
 
 
 class Row(_Section):
-    prompt: Text | None = None
+    prompt: Text | TokenIds | None = None
     language: Name | None = None
     start_token: TokenId | Name | None = None
     prefix: Text | list[TokenId] | None = None
@@ -161,6 +162,7 @@ class Spec(_Section):
     allowed: Allowed | None = None
     search: Search = Search()
     pitfalls: list[Pitfall] = []
+    check: bool = False  # also run transformers' generate(), and record what it returns
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -187,19 +189,17 @@ class Spec(_Section):
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # or validation would call it too
 
     @classmethod
-    def parse(cls, given: "Spec | Mapping[str, Any] | str | bytes") -> "Spec":
-        """A checked copy of a spec, a dict or JSON text. Raises nothing but `SpecError`."""
-        if isinstance(given, str | bytes):
-            given = parse_json(given, "spec")
+    def parse(cls, given: "Spec | Mapping[str, Any]") -> "Spec":
+        """A checked copy of a spec or a dict. Raises nothing but `SpecError`."""
         try:
             return cls.model_validate(given.model_dump() if isinstance(given, Spec) else given)
         except ValidationError as error:
             raise SpecError(_describe(error.errors())) from None
 
 
-def parse_json(text: str | bytes, field: str) -> Any:
+def parse_json(text: str, field: str, **options: Any) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, **options)
     except (ValueError, RecursionError) as error:
         raise SpecError(f"{field}: not valid JSON ({error}). Mend it and try again.") from None
 

@@ -5,6 +5,8 @@ inside a character has None, and the token that completes the character carries 
 """
 
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -12,10 +14,11 @@ from pydantic import BaseModel, ConfigDict
 from playground.spec import Policy, Spec
 
 FORMAT = 1
+NOT_IMPLEMENTED = "the playground does not implement it"
 
 Span = tuple[int, int]
 Pieces = list[str | None]
-Reason = Literal["eos", "stop_string", "length", "dead_end", "cancelled"]
+Reason = Literal["eos", "stop_string", "length", "dead_end", "cancelled", "criteria"]
 
 
 class _Record(BaseModel):
@@ -226,6 +229,47 @@ class Cost(_Record):
     seconds: float = 0.0
 
 
+class Returned(_Record):
+    """A sequence from `generate()`, without its prompt or padding."""
+
+    ids: list[int]
+    pieces: Pieces
+    score: float | None = None
+    violations: list[int] = []
+    differs_at: int | None = None  # the first id in which it is not our result of the same rank
+
+
+class CheckedRow(_Record):
+    sequences: list[Returned]
+    cause: str | None = None  # the likely one, if they differ from ours
+
+
+class Failure(_Record):
+    """An exception, or an empty list of allowed tokens."""
+
+    message: str
+    row: int | None = None
+    step: int | None = None  # from 0
+    prefix: str | None = None  # the text generated until then
+
+
+class Check(_Record):
+    """What `generate()` returned for this run, or what a pitfall that stands in for it did."""
+
+    name: str
+    cannot: str | None = None  # why it was not run
+    failure: Failure | None = None
+    rows: list[CheckedRow] = []
+
+
+class Caller(_Record):
+    """What a call to `playground.explain` brought that a spec cannot hold."""
+
+    arguments: list[str]
+    masks: bool  # with prefix_allowed_tokens_fn
+    failure: Failure | None = None  # of their code, in our search
+
+
 class Trace(_Record):
     id: str
     format: int = FORMAT
@@ -242,9 +286,36 @@ class Trace(_Record):
     findings: list[Finding] = []
     cost: Cost = Cost()
     cancelled: bool = False
+    time_limit: float | None = None  # in seconds, if that is what cancelled it
+    checks: list[Check] = []
+    caller: Caller | None = None
 
     def setting(self, name: str) -> Any:
         return self.settings[name].value if name in self.settings else None
+
+    @property
+    def title(self) -> str:
+        """What the first row read."""
+        spec, own = self.spec, self.spec.rows[0].prompt
+        if isinstance(own, list):
+            return text_of(self.rows[0].prompt.pieces)
+        return own or spec.prompt or (spec.messages[-1].content if spec.messages else "(audio)")
+
+    def save(self, file: str | PathLike[str]) -> None:
+        """As JSON, which the page imports; or, for a name ending in .html, as the views in one offline file."""
+        from playground.exports.html import as_html
+
+        path = Path(file)
+        path.write_text(as_html(self) if path.suffix.lower() == ".html" else self.model_dump_json(), "utf-8")
+
+    def _repr_html_(self) -> str:
+        from playground.exports.html import as_frame
+
+        return as_frame(self)
+
+    def __repr__(self) -> str:
+        """Short, since a notebook stores this beside the picture."""
+        return f"<Trace of {self.spec.model}: {[result.text for row in self.rows[:8] for result in row.results[:1]]}>"
 
 
 def text_of(pieces: Pieces) -> str:

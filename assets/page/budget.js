@@ -2,6 +2,7 @@
 
 import { h, note, show } from "../views/dom.js";
 import { counted, fixed } from "../views/words.js";
+import { hear, tell } from "./navigation.js";
 
 const GIVE_UP_MILLISECONDS = 20_000;
 
@@ -20,9 +21,9 @@ export function mount(root, { trigger }) {
     outdated = true;
     if (!waiting) settle();
   };
-  addEventListener("dp-edited", edited);
+  hear("edited", edited);
   // A Gradio text box reports key presses only, and would miss a deletion or a paste.
-  document.getElementById("controls").addEventListener("input", () => setTimeout(edited));
+  document.getElementById("controls").addEventListener("input", () => setTimeout(() => tell("edited")));
   return (value) => {
     const budget = JSON.parse(value);
     if (budget.answer) settle();

@@ -1,38 +1,48 @@
 // The Explore tab's view: reads the feed's lines as they arrive, and shows the run that they describe.
 
-import { button, h, show } from "../views/dom.js";
+import { downloadTrace } from "../views/details.js";
+import { button, card, h, note, show } from "../views/dom.js";
 import { findings } from "../views/findings.js";
 import { LiveRun } from "../views/live.js";
 import { promptCard } from "../views/prompt.js";
+import { promptsCard } from "../views/prompts.js";
 import { RunView } from "../views/run.js";
 import { policiesCard, sweepCard } from "../views/sweeps.js";
+import { alertCard, FeedReader, progress } from "./feed.js";
+import { runLink } from "./links.js";
+import { markModels } from "./models.js";
+import { hear, tell } from "./navigation.js";
 import { Pin } from "./pin.js";
+import { ask, askAsVisitor, connect } from "./server.js";
+import { sharingCard } from "./sharing.js";
 
 const runInAddress = () => new URLSearchParams(location.search).get("run");
 
 export function mount(root, { trigger, server, options }) {
-  const explore = new Explore(root, trigger, server, options);
+  connect({ server, options });
+  const explore = new Explore(root, trigger, options);
   document.addEventListener("click", ({ target }) => {
     const controlsAreBelow = document.getElementById("controls").offsetTop > document.getElementById("view").offsetTop;
     if (target.id === "run" && controlsAreBelow) root.scrollIntoView();
   });
   document.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) document.getElementById("run").click();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && root.offsetParent)
+      document.getElementById("run").click();
   });
-  addEventListener("popstate", () => explore.open(runInAddress() ?? explore.firstExample));
+  document.querySelector("#panel-prompt input[role]").addEventListener("focus", markModels);
+  addEventListener("popstate", () => location.hash || explore.open(runInAddress() ?? explore.firstExample));
+  hear("open", (id) => explore.open(id));
+  hear("error", (message) => explore.on_error(message));
   return (feed) => explore.read(feed ?? "");
 }
 
 class Explore {
-  constructor(root, trigger, server, { plotly, examples }) {
-    Object.assign(this, { trigger, server, plotly, opening: "", offset: 0, live: null, finished: null, state: [] });
+  constructor(root, trigger, { plotly, examples }) {
+    Object.assign(this, { trigger, plotly, reader: new FeedReader(), live: null, finished: null, state: [] });
     [this.firstExample] = Object.keys(examples);
     this.status = h("span", { class: "dp-status", role: "status" });
     [this.error, this.table, this.body] = [h("div"), h("div"), h("div")];
-    this.pin = new Pin(
-      (question) => this.ask(question),
-      (id) => this.open(id),
-    );
+    this.pin = new Pin(ask, (id) => this.open(id));
     const buttons = Object.entries(examples).map(([id, title]) => button(title, () => this.open(id)));
     const top = h(
       "div",
@@ -49,38 +59,23 @@ class Explore {
     this.trigger("select", { id });
   }
 
-  async ask(question) {
-    const { answer, error } = JSON.parse(await this.server.ask(JSON.stringify(question)));
-    if (error) throw new Error(error);
-    return answer;
-  }
-
   read(feed) {
-    const isFirst = !this.opening;
-    if (isFirst || !feed.startsWith(this.opening)) {
-      this.opening = feed.slice(0, feed.indexOf("\n") + 1);
-      this.offset = 0;
-    }
-    const lines = feed.slice(this.offset).split("\n").filter(Boolean);
-    this.offset = feed.length;
+    const isFirst = !this.reader.opening;
+    const lines = this.reader.read(feed);
     // The page is served with the first example in it, which must not flash up in place of a linked run.
-    if (isFirst && runInAddress() && lines.includes(`["recorded","${this.firstExample}"]`)) return;
-    const hasTrace = lines.some((line) => line.startsWith('["trace"'));
-    for (const line of lines) {
-      if (hasTrace && /^\["(started|step)"/.test(line)) continue;
-      const [kind, data] = JSON.parse(line);
-      this[`on_${kind}`](data);
-    }
+    if (isFirst && runInAddress() && lines.some(([, data]) => data === this.firstExample)) return;
+    for (const [kind, data] of lines) this[`on_${kind}`](data);
     if (this.live) show(this.liveResults, this.live.card());
   }
 
   on_begin() {
     show(this.error);
+    this.unsaved = null;
     document.body.dataset.state = "running";
   }
 
-  on_progress({ message, done, total }) {
-    show(this.status, message, h("progress", { "aria-label": message, ...(total ? { value: done, max: total } : {}) }));
+  on_progress(event) {
+    show(this.status, progress(event));
   }
 
   on_started(trace) {
@@ -99,8 +94,10 @@ class Explore {
 
   on_trace(trace) {
     const onRemedy = (patch) => this.trigger("apply", { patch, parent: trace.id });
-    const ask = (question) => this.ask({ ...question, run: trace.id });
-    this.finished = new RunView(trace, { plotly: this.plotly, onRemedy, ask }).element;
+    const askOfIt = (question) => ask({ ...question, run: trace.id });
+    this.sharing = h("div", { class: "dp-slot-sharing" });
+    this.unsaved = trace;
+    this.finished = new RunView(trace, { plotly: this.plotly, onRemedy, ask: askOfIt, sharing: this.sharing }).element;
     this.finished.dataset.run = trace.id;
     this.live = null;
     this.state = [
@@ -114,12 +111,45 @@ class Explore {
     const address = new URL(location);
     address.searchParams.set("run", id);
     if (id !== (runInAddress() ?? this.firstExample)) history.pushState(null, "", address);
-    this.state.push(h("a", { href: address, title: "This link reopens it" }, label));
+    this.state.push(h("a", { href: runLink(id), title: "This link reopens it" }, label));
+    show(this.sharing, sharingCard(id));
     this.pin.showing(id);
+  }
+
+  on_unsaved(message) {
+    const { unsaved } = this;
+    this.state = ["not saved"];
+    this.on_error(message, " ", unsaved && button("Download it", () => downloadTrace(unsaved)));
+  }
+
+  on_session(session) {
+    tell("session", session);
   }
 
   on_recorded(id) {
     this.on_saved(id, "recorded example");
+    tell("reopened");
+  }
+
+  // The next run goes on in its session, if that is the visitor's own.
+  on_reopened(id) {
+    this.on_saved(id);
+    tell("reopened");
+    askAsVisitor({ kind: "session_of", run: id }).then(
+      (session) => session.id && this.on_session(session),
+      () => {},
+    );
+  }
+
+  on_filled() {
+    this.state = [];
+    this.pin.showing(null);
+    this.finished = card("filled", "The controls hold a new spec", null, note("Nothing has run yet. Press Run."));
+    show(this.body, this.finished);
+  }
+
+  on_prompts(table) {
+    this.showTable(promptsCard, table);
   }
 
   on_policies(comparison) {
@@ -135,9 +165,8 @@ class Explore {
     show(this.table, cardOf(data, actions)).scrollIntoView({ block: "nearest" });
   }
 
-  on_error(message) {
-    const alert = h("div", { class: "dp-card dp-finding dp-serious dp-error", role: "alert" }, message);
-    show(this.error, alert).scrollIntoView({ block: "nearest" });
+  on_error(...message) {
+    show(this.error, alertCard(message)).scrollIntoView({ block: "nearest" });
   }
 
   on_end() {

@@ -1,6 +1,6 @@
 // The run's settings, where each came from, and what it ran on.
 
-import { button, h, note, table } from "./dom.js";
+import { button, download, h, note, table } from "./dom.js";
 import { clipped, counted, fixed } from "./words.js";
 
 const SOURCES = {
@@ -12,20 +12,25 @@ const SOURCES = {
 };
 const WINDOW_SOURCES = { spec: "you", config: "the model's config", tokenizer: "the tokenizer", none: "" };
 
-export function toolsCard(trace, onShowIds) {
+export function downloadTrace(trace) {
+  download(`trace-${trace.id}.json`, JSON.stringify(trace), "application/json");
+}
+
+export function toolsCard(trace, onShowIds, onCheck) {
   const { device, dtype } = trace.environment;
   const ids = h("input", { type: "checkbox", onchange: () => onShowIds(ids.checked) });
-  const download = () => {
-    const href = URL.createObjectURL(new Blob([JSON.stringify(trace)], { type: "application/json" }));
-    h("a", { href, download: `trace-${trace.id}.json` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 10_000);
-  };
   const facts = [trace.spec.model, device, dtype, `${fixed(trace.cost.seconds)} s`, trace.cancelled && "stopped early"];
   return h(
     "div",
     { class: "dp-card", "data-card": "tools" },
     note(facts.filter(Boolean).join(" · ")),
-    h("div", { class: "dp-bar" }, h("label", {}, ids, " Show token ids"), button("Download the trace", download)),
+    h(
+      "div",
+      { class: "dp-bar" },
+      h("label", {}, ids, " Show token ids"),
+      button("Download the trace", () => downloadTrace(trace)),
+      onCheck && !trace.checks.length && button("Check against transformers", onCheck),
+    ),
   );
 }
 

@@ -27,6 +27,12 @@ export function button(label, onclick, attributes = {}) {
   return h("button", { type: "button", class: "dp-button", onclick, ...attributes }, label);
 }
 
+export function download(name, text, type) {
+  const href = URL.createObjectURL(new Blob([text], { type }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 10_000);
+}
+
 export function note(...children) {
   return h("p", { class: "dp-note" }, children);
 }

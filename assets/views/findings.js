@@ -2,8 +2,24 @@
 
 import { button, h } from "./dom.js";
 
-const SERIOUS = new Set(["pitfall", "uninitialised_weights", "tokenizer_mismatch", "mask_violation"]);
-const QUIET = new Set(["language_detected", "setting_ignored", "window_disagreement", "left_window", "stop_missed"]);
+const SERIOUS = new Set([
+  "pitfall",
+  "uninitialised_weights",
+  "tokenizer_mismatch",
+  "mask_violation",
+  "generate_failed",
+  "generate_left_mask",
+  "own_code_failed",
+  "out_of_time",
+]);
+const QUIET = new Set([
+  "language_detected",
+  "setting_ignored",
+  "window_disagreement",
+  "left_window",
+  "stop_missed",
+  "own_code",
+]);
 
 export function findings(trace, onRemedy) {
   return trace.findings.map((finding) => {

@@ -6,7 +6,8 @@ import { trieView } from "./trie.js";
 import { counted, fixed, percent, spelled } from "./words.js";
 
 export function maskCard(search, rowIndex, onRemedy) {
-  const { allowed } = search.trace.spec;
+  const { spec, caller } = search.trace;
+  const allowed = spec.allowed ?? (caller?.masks && { mode: "enforce" });
   if (!allowed) return null;
   const { row } = search;
   const violating = new Set(row.results.flatMap((result) => result.violations.map((place) => result.nodes[place])));
@@ -31,7 +32,9 @@ export function maskCard(search, rowIndex, onRemedy) {
   };
   const size = allowed.entries
     ? `${allowed.entries.length.toLocaleString("en")} ${allowed.entries.length > 1 ? "entries" : "entry"}`
-    : "a transition map";
+    : allowed.transitions
+      ? "a transition map"
+      : "your prefix_allowed_tokens_fn";
   const element = card(
     "mask",
     "Allowed tokens",
@@ -40,8 +43,7 @@ export function maskCard(search, rowIndex, onRemedy) {
     notable.length
       ? longTable(["Step", "The model wanted", "It wrote", "Outside the mask", "What happened"], notable, line, 8)
       : note("Every result stayed inside the mask, and the model's first choice was never forbidden."),
-    h("h3", {}, allowed.entries ? "The trie" : "The map"),
-    trieView(search),
+    spec.allowed && [h("h3", {}, allowed.entries ? "The trie" : "The map"), trieView(search)],
     row.ranking
       ? ranking(row.ranking)
       : allowed.entries && onRemedy && button("Rank all entries", () => onRemedy({ allowed: { rank: true } })),

@@ -4,14 +4,18 @@ import { button, card, h, note, table } from "./dom.js";
 import { token, unitsOf } from "./tokens.js";
 import { clipped } from "./words.js";
 
-export function pinnedCard({ differences, partings }, { onOpen, onClose }) {
+export function differencesTable(differences, names) {
   const shown = (value) => h("code", {}, value === null ? "unset" : clipped(JSON.stringify(value), 80));
   const rows = differences.map(({ setting, values }) => [h("code", {}, setting), ...values.map(shown)]);
+  return table(["Setting", ...names], rows);
+}
+
+export function pinnedCard({ differences, partings }, { onOpen, onClose }) {
   return card(
     "pinned",
     "The pinned run (A) against this one (B)",
     [button("Open A", onOpen), " ", button("Unpin", onClose)],
-    rows.length ? table(["Setting", "A", "B"], rows) : note("The settings are the same."),
+    differences.length ? differencesTable(differences, ["A", "B"]) : note("The settings are the same."),
     partings.map((parting) => {
       const where = parting.step === null ? "" : `They part at step ${parting.step + 1}. `;
       return [

@@ -24,7 +24,7 @@ export function plot(name, url, figure, onClick) {
   let timer = null;
   const draw = async () => {
     if (!element.isConnected || !element.clientWidth) return;
-    const Plotly = await load(url);
+    const Plotly = await load(await url);
     const style = getComputedStyle(element);
     const colour = (tint) => style.getPropertyValue(`--dp-${tint}`).trim();
     const { data, layout } = figure(colour);

@@ -3,6 +3,7 @@
 import { beamsCard } from "./beams.js";
 import { chartsCard } from "./charts.js";
 import { checker } from "./checker.js";
+import { checkCards } from "./checks.js";
 import { detailsCard, toolsCard } from "./details.js";
 import { button, h, show } from "./dom.js";
 import { findings } from "./findings.js";
@@ -14,7 +15,8 @@ import { Search } from "./search.js";
 
 export class RunView {
   // Without a server there is no `onRemedy` (run again with a merge patch) and no `ask`, and nothing offers them.
-  constructor(trace, { plotly, onRemedy, ask }) {
+  // `compact` leaves out the charts and the tools. `first` is the row and the node to select.
+  constructor(trace, { plotly, onRemedy, ask, sharing, compact, first }) {
     Object.assign(this, { trace, plotly, onRemedy, ask, row: null, selected: null, step: Infinity });
     this.searches = trace.rows.map((row) => new Search(trace, row));
     const names = ["prompt", "beams", "mask", "checker", "inspector", "charts"];
@@ -22,20 +24,36 @@ export class RunView {
     const { prompt, beams, mask, inspector, charts } = this.slots;
     const results = resultsCard(this.searches);
     this.marked = [results, mask, prompt];
-    const tools = toolsCard(trace, (shown) => this.element.classList.toggle("dp-show-ids", shown));
+    const onCheck = onRemedy && (() => onRemedy({ check: true, search: { seed: trace.settings.seed?.value ?? null } }));
+    const tools = toolsCard(trace, (shown) => this.element.classList.toggle("dp-show-ids", shown), onCheck);
+    const parts = compact
+      ? h("div", { class: "dp-main" }, prompt, results, findings(trace), inspector, mask, beams)
+      : [
+          h(
+            "div",
+            { class: "dp-main" },
+            findings(trace, onRemedy),
+            prompt,
+            results,
+            checkCards(this.searches),
+            mask,
+            beams,
+            this.slots.checker,
+          ),
+          h("div", { class: "dp-side" }, inspector, charts, tools, sharing, detailsCard(trace)),
+        ];
     this.element = h(
       "div",
       {
-        class: "dp-run",
+        class: compact ? "dp-run dp-compact" : "dp-run",
         onclick: (event) => this.clicked(event),
         onkeydown: (event) => this.pressed(event),
         tabindex: -1,
       },
-      h("div", { class: "dp-main" }, findings(trace, onRemedy), prompt, results, mask, beams, this.slots.checker),
-      h("div", { class: "dp-side" }, inspector, charts, tools, detailsCard(trace)),
+      parts,
     );
     show(prompt, promptCard(trace, this.step));
-    this.showRow(0);
+    this.showRow(...(first ?? [0]));
   }
 
   find(selector) {

@@ -89,7 +89,8 @@ export class Search {
   // Whether the mask forbade the model's first choice where this node was chosen.
   overridden(index) {
     const choice = this.choiceOf(index);
-    const enforced = this.trace.spec.allowed?.mode === "enforce" && choice?.step >= this.row.prefix.length;
+    const masks = this.trace.spec.allowed?.mode === "enforce" || this.trace.caller?.masks;
+    const enforced = masks && choice?.step >= this.row.prefix.length;
     return enforced && choice.forbidden[0] && choice.tokens[0] !== this.row.nodes[index].token;
   }
 

@@ -34,7 +34,8 @@ export const ENDINGS = {
   stop_string: "stop string",
   length: "length limit",
   dead_end: "dead end",
-  cancelled: "stopped by you",
+  cancelled: "stopped early",
+  criteria: "your stopping criteria",
 };
 
 export const LANE_ENDINGS = {
@@ -43,5 +44,5 @@ export const LANE_ENDINGS = {
   cannot_improve: "no live beam could beat its pool",
   no_beams: "no live beam was left",
   length: "it reached the length limit",
-  cancelled: "you stopped it",
+  cancelled: "the run was stopped",
 };

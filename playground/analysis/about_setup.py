@@ -20,6 +20,11 @@ def warnings(trace: Trace) -> Iterator[Finding]:
     for name in dict.fromkeys(pitfalls):
         message = f"This run is wrong on purpose. The pitfall {name} is on: {PITFALLS[name]}."
         yield finding("pitfall", message, "Turn it off", pitfalls=[other for other in pitfalls if other != name])
+    if trace.time_limit:
+        yield finding(
+            "out_of_time",
+            f"The run was ended after {trace.time_limit:g} s, this server's limit. This is what it had made.",
+        )
     if missing := environment.uninitialised_weights:
         yield finding(
             "uninitialised_weights",

@@ -1,6 +1,6 @@
 """Gathering the findings of a trace."""
 
-from playground.analysis import about_masks, about_prompts, about_search, about_setup, about_stops
+from playground.analysis import about_checks, about_masks, about_prompts, about_search, about_setup, about_stops
 from playground.trace import Finding, Trace
 
 _ROW_CHECKS = (about_prompts.check, about_stops.check, about_masks.check, about_search.check)
@@ -13,4 +13,4 @@ def findings_of(trace: Trace) -> list[Finding]:
         for check in _ROW_CHECKS:
             for finding in check(trace, row):
                 by_message.setdefault(finding.message, finding).rows.append(index)
-    return [*about_setup.warnings(trace), *by_message.values(), *about_setup.notes(trace)]
+    return [*about_setup.warnings(trace), *about_checks.check(trace), *by_message.values(), *about_setup.notes(trace)]

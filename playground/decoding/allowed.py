@@ -1,4 +1,4 @@
-"""Which tokens may come next: a trie of entries, or a map from a token to its successors."""
+"""Which tokens may come next: a trie of entries, a map from a token to its successors, or a caller's function."""
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
@@ -68,6 +68,20 @@ class MapState(Position):
         if token not in self._known:
             self._known[token] = MapState(self._transitions, token, self._known)
         return self._known[token]
+
+
+class AskedPosition(Position):
+    """Asks a function which tokens may follow those generated so far."""
+
+    def __init__(self, allowed_after: Callable[[Sequence[int]], Sequence[int]], generated: tuple[int, ...]) -> None:
+        self._allowed_after, self._generated = allowed_after, generated
+
+    @cached_property
+    def options(self) -> Mapping[int, object]:
+        return dict.fromkeys(self._allowed_after(self._generated))
+
+    def after(self, token: int) -> "AskedPosition":
+        return AskedPosition(self._allowed_after, (*self._generated, token))
 
 
 def only_way_on(position: Position, limit: int, ends: Callable[[int], bool]) -> list[int]:

@@ -38,6 +38,8 @@ class Beam:
         child.watch = plan.stops.feed(self.watch, child.decoded.added, token)
         if child.watch.match:
             child.reason = "stop_string"
+        elif plan.is_done and plan.is_done(child.path.last(child.length)):
+            child.reason = "criteria"
         elif position and plan.enforce and plan.has_dead_ends and child.length >= len(plan.prefix):
             child.reason = None if position.options else "dead_end"
         return child

@@ -1,6 +1,6 @@
 """Everything that the search needs to decode one row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,7 @@ class Plan:
     enforce: bool = False
     has_dead_ends: bool = True
     finished_group_tokens: Sequence[int] = ()  # what a finished group counts as in the diversity penalty
+    is_done: Callable[[Sequence[int]], bool] | None = None  # a caller's stopping criteria, given the generated ids
 
     @cached_property
     def end_tokens(self) -> frozenset[int]:

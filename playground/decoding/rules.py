@@ -30,6 +30,7 @@ class Context:
     max_new_tokens: int
     stop_token_ids: Sequence[int]
     device: str
+    callers_processors: Sequence[tuple[str, Processor]] = ()
 
 
 @dataclass
@@ -48,9 +49,10 @@ class Ruled:
 
 class Rules:
     def __init__(self, settings: Mapping[str, Any], context: Context, forbidden_score: float = -math.inf) -> None:
-        self._processors = _build(_processor_table(settings, context), settings)
+        self._processors = [*_build(_processor_table(settings, context), settings), *context.callers_processors]
         self._filters = _build(_filter_table(settings, context), settings)
-        self._on_logits = _ON_LOGITS_WITH_ONE_BEAM if settings["num_beams"] == 1 else ()
+        on_logits = {*_ON_LOGITS_WITH_ONE_BEAM, *(name for name, _ in context.callers_processors)}
+        self._on_logits = on_logits if settings["num_beams"] == 1 else set()
         self._forbidden_score = forbidden_score
 
     @property

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from playground.errors import SpecError
-from playground.spec import Search, Spec
-from playground.trace import Setting
+from playground.spec import DEFAULT_NEW_TOKENS, Search, Spec
+from playground.trace import NOT_IMPLEMENTED, Setting
 
-DEFAULT_NEW_TOKENS = 32
 TRANSFORMERS_DEFAULTS = {
     "num_beams": 1, "num_beam_groups": 1, "diversity_penalty": 0.0, "length_penalty": 1.0, "early_stopping": False,
     "do_sample": False, "temperature": 1.0, "top_k": 50, "top_p": 1.0, "repetition_penalty": 1.0,
@@ -45,7 +44,7 @@ def resolve(spec: Spec, generation_config: Mapping[str, Any]) -> dict[str, Setti
     _mark_unused(settings, values)
     for name, value in generation_config.items():
         if name not in configured and not (name in given and name in NEVER_FROM_THE_MODEL):
-            why = "only the spec sets it" if name in NEVER_FROM_THE_MODEL else "the playground does not implement it"
+            why = "only the spec sets it" if name in NEVER_FROM_THE_MODEL else NOT_IMPLEMENTED
             key = f"generation_config.{name}" if name in settings else name
             settings[key] = Setting(value=value, source="model", ignored=why)
     return settings

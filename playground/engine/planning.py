@@ -7,12 +7,12 @@ from threading import Lock
 
 import torch
 
-from playground.decoding.allowed import MapState, Position
 from playground.decoding.pitfalls import token_taken_for_padding, with_pitfalls
 from playground.decoding.plan import Plan
 from playground.decoding.rules import Context, Rules
 from playground.decoding.stops import Stops
-from playground.engine.preparing import Prepared, PreparedRow
+from playground.engine.preparing import Prepared
+from playground.engine.rows import PreparedRow
 from playground.events import Monitor
 from playground.models.absorb import absorb
 from playground.models.reading import ModelScorer, Reading
@@ -32,8 +32,13 @@ class Batch:
 def model_for(prepared: Prepared, monitor: Monitor) -> Iterator[Loaded]:
     """One caller at a time, since runs share the model's memory."""
     environment = prepared.trace.environment
+    if prepared.loan:
+        with torch.no_grad():  # a buffer that their model grew in inference mode could never be trained with
+            yield prepared.loan.loaded
+        return
     with _model_in_use:
         loaded = load(prepared.card, prepared.trace.spec.adapter, environment.device, environment.dtype, monitor)
+        monitor.start_clock()
         with torch.inference_mode():
             yield loaded
 
@@ -72,7 +77,7 @@ def _batch(prepared: Prepared, loaded: Loaded, indexes: Sequence[int], monitor: 
         if row.detects_language:
             _detect_language(prepared, row, scorer, reading)
     stops = Stops(trace.spec.stop.strings)
-    return Batch(scorer, {index: _plan(prepared, prepared.rows[index], scorer, reading, stops) for index in indexes})
+    return Batch(scorer, {index: _plan(prepared, index, scorer, reading, stops) for index in indexes})
 
 
 def _detect_language(prepared: Prepared, row: PreparedRow, scorer: ModelScorer, reading: Reading) -> None:
@@ -85,12 +90,12 @@ def _detect_language(prepared: Prepared, row: PreparedRow, scorer: ModelScorer, 
     record.decoder_prefix_roles = ["start token", "detected language", *record.decoder_prefix_roles[1:]]
 
 
-def _plan(prepared: Prepared, row: PreparedRow, scorer: ModelScorer, reading: Reading, stops: Stops) -> Plan:
+def _plan(prepared: Prepared, index: int, scorer: ModelScorer, reading: Reading, stops: Stops) -> Plan:
+    row, loan = prepared.rows[index], prepared.loan
     spec, vocabulary, starts_text = prepared.trace.spec, prepared.card.vocabulary, bool(row.source)
-    context = Context(row.start, row.kept, row.record.max_new_tokens, spec.stop.token_ids, str(scorer.device))
-    position: Position | None = row.entries.trie if row.entries else None
-    if row.transitions is not None:
-        position = MapState(row.transitions, row.start[-1], {})
+    beams = max(prepared.settings["num_beams"], prepared.settings["num_return_sequences"])
+    theirs = loan.processors_for(index, beams, len(row.start)) if loan else ()
+    context = Context(row.start, row.kept, row.record.max_new_tokens, spec.stop.token_ids, str(scorer.device), theirs)
     plan = Plan(
         settings=prepared.settings,
         context=context,
@@ -100,7 +105,8 @@ def _plan(prepared: Prepared, row: PreparedRow, scorer: ModelScorer, reading: Re
         token_bytes=vocabulary.token_bytes,
         starts_text=starts_text,
         prefix=row.record.prefix,
-        allowed=position,
+        allowed=row.first_position,
         enforce=bool(spec.allowed and spec.allowed.mode == "enforce"),
     )
+    plan = loan.with_their_code(plan, index) if loan else plan
     return with_pitfalls(plan, spec.pitfalls, lambda text: vocabulary.encode(text, starts_text))

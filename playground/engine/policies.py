@@ -1,9 +1,9 @@
 """Running one prompt under every truncation policy."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from playground.engine.jobs import run_in_series
 from playground.engine.planning import model_for
 from playground.engine.preparing import prepare
 from playground.engine.sweeping import Point, sweep
@@ -21,24 +21,24 @@ class PolicyComparison:
     same_favourite: list[bool] = field(default_factory=list)
 
 
-def compare_policies(spec: Spec, run: Callable[[Spec], Trace], monitor: Monitor) -> PolicyComparison:
+def compare_policies(spec: Spec, monitor: Monitor) -> PolicyComparison:
     """Of the first row."""
     two_part = card_of(spec.model, spec.tokenizer, spec.revision).config.is_encoder_decoder
     policies = [policy for policy in POLICIES if not (two_part and policy in DECODER_ONLY)]
     traces: dict[str, Trace] = {}
 
-    def run_afresh(variant: Spec) -> Trace:
+    def run_afresh(variant: Spec, monitor: Monitor) -> Trace:
         with model_for(prepare(variant), monitor) as loaded:
             loaded.memory.clear()  # reuse would flatter whichever policy runs later
-        trace = run(variant)
+        trace = run_in_series(variant, monitor)
         traces[trace.window.policy] = trace
         return trace
 
     comparison = PolicyComparison()
     with suppress(Cancelled):
         first_row = spec.model_copy(update={"rows": spec.rows[:1]})
-        comparison.points = sweep(first_row, "truncation.policy", policies, run_afresh, monitor)
-        if "slide" in traces and "evict" in traces:
+        comparison.points = sweep(first_row, "truncation.policy", policies, monitor, run_afresh)
+        if all(policy in traces and not traces[policy].cancelled for policy in ("slide", "evict")):
             _measure_drift(comparison, traces["slide"], traces["evict"], monitor)
     return comparison
 

@@ -10,7 +10,6 @@ from playground.decoding.choices import Turn, choices_of
 from playground.decoding.plan import Plan
 from playground.decoding.scoring import Scorer
 from playground.decoding.stops import Stops, Watch
-from playground.decoding.text import pieces_of
 from playground.engine.planning import batches, model_for
 from playground.engine.preparing import Prepared, prepare
 from playground.errors import SpecError
@@ -58,7 +57,7 @@ def check_text(spec: Spec, row: int, text: str) -> CheckedText:
     (own,), vocabulary = prepared.rows, prepared.card.vocabulary
     text = f" {text}" if own.record.leading_space and text[:1].strip() else text
     ids = vocabulary.encode(text, starts_text=bool(own.source))
-    pieces = pieces_of(ids, vocabulary.token_bytes, starts_text=bool(own.source))
+    pieces = prepared.card.output_pieces(ids)
     stops, spelled = Stops(spec.stop.strings), text_of(pieces)
     match = stops.feed(Watch(), spelled, -1).match
     return CheckedText(

@@ -4,7 +4,8 @@ from playground.decoding.ranking import score_entries
 from playground.decoding.results import results_of
 from playground.decoding.scoring import Path, Scorer
 from playground.decoding.search import RowSearch
-from playground.engine.preparing import Prepared, PreparedRow
+from playground.engine.preparing import Prepared
+from playground.engine.rows import PreparedRow
 from playground.events import Monitor
 from playground.trace import RankedEntry
 

@@ -5,24 +5,25 @@ from dataclasses import replace
 
 import torch
 
+from playground.analysis.findings import findings_of
 from playground.decoding.search import RowSearch, search
+from playground.engine.lending import Loan
 from playground.engine.planning import Batch, batches, model_for
 from playground.engine.preparing import Prepared, prepare
 from playground.engine.recording import rank_entries, record_search
 from playground.errors import SpecError
 from playground.events import Cancelled, Monitor, Started, Step
-from playground.analysis.findings import findings_of
 from playground.models.card import card_of
 from playground.models.weights import Loaded, release_memory
 from playground.spec import Spec
-from playground.trace import Trace
 
 
-def execute(spec: Spec, monitor: Monitor) -> Trace:
+def execute(spec: Spec, monitor: Monitor, loan: Loan | None = None) -> Prepared:
     """`cost.seconds` leaves out loading the model and waiting for it."""
-    card_of(spec.model, spec.tokenizer, spec.revision)
+    if not loan:
+        card_of(spec.model, spec.tokenizer, spec.revision)
     began = time.perf_counter()
-    prepared = prepare(spec)
+    prepared = prepare(spec, monitor.limits, loan)
     trace, prepared_at = prepared.trace, time.perf_counter()
     try:
         with model_for(prepared, monitor) as loaded:
@@ -33,9 +34,10 @@ def execute(spec: Spec, monitor: Monitor) -> Trace:
             _decode_within_memory(prepared, loaded, monitor)
     except Cancelled:
         trace.cancelled = True
+        trace.time_limit = monitor.limits.seconds if monitor.clock.ran_out else None
     trace.findings = findings_of(trace)
     trace.cost.seconds = time.perf_counter() - began
-    return trace
+    return prepared
 
 
 def _decode_within_memory(prepared: Prepared, loaded: Loaded, monitor: Monitor) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from playground.engine.jobs import run_in_series
 from playground.errors import SpecError
 from playground.events import Monitor, Progress
 from playground.spec import Spec, merge_patch
@@ -30,9 +31,13 @@ class Point:
 
 
 def sweep(
-    spec: Spec, setting: str, values: Sequence[Any], run: Callable[[Spec], Trace], monitor: Monitor
+    spec: Spec,
+    setting: str,
+    values: Sequence[Any],
+    monitor: Monitor,
+    run: Callable[[Spec, Monitor], Trace] = run_in_series,
 ) -> list[Point]:
-    """`setting` is a path such as search.num_beams. `run` makes each run, so that the caller can save them."""
+    """`setting` is a path such as search.num_beams."""
     if not 0 < len(values) <= MAX_VALUES:
         raise SpecError.about("values", values, f"give from 1 to {MAX_VALUES} of them, with commas between.")
     section, _, name = setting.partition(".")
@@ -41,12 +46,12 @@ def sweep(
     for done, value in enumerate(values):
         monitor.emit(Progress(f"{name} = {value}", done, len(values)))
         try:
-            trace = run(Spec.parse(merge_patch(base, {section: {name: value}})))
+            trace = run(monitor.limits.parse(merge_patch(base, {section: {name: value}})), monitor)
         except SpecError as error:
             points.append(Point(value, error=str(error)))
             continue
         if trace.cancelled:
-            break
+            return points + [Point(left, error=monitor.why_stopped) for left in values[done:]]
         if trace.setting("seed") is not None:
             base["search"].setdefault("seed", trace.setting("seed"))  # so that samples differ by the setting alone
         points.append(_point(value, trace))

@@ -1,10 +1,8 @@
 """Reading a recording into the features that a speech model takes."""
 
-import base64
 import io
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import av
@@ -12,6 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from playground.errors import SpecError
+from playground.files.audio import audio_bytes
 
 # Playlist formats name other files and addresses, so only plain containers are opened.
 _FORMATS = "wav,w64,aiff,caf,au,flac,mp3,ogg,aac,mov,mp4,m4a,matroska,webm,asf,amr"
@@ -28,8 +27,8 @@ def read_recording(audio: str, extractor: Any) -> Recording:
     """`audio` is a path or a data URI. Whatever is past the model's limit is cut."""
     rate, limit = extractor.sampling_rate, extractor.n_samples
     kept, count = [], 0
+    data = audio_bytes(audio)
     try:
-        data = base64.b64decode(audio.partition(",")[2]) if audio.startswith("data:") else Path(audio).read_bytes()
         with av.open(io.BytesIO(data), "r", options={"format_whitelist": _FORMATS}) as container:
             resampler = av.AudioResampler(format="fltp", rate=rate)
             for frame in chain(container.decode(audio=0), [None]):

@@ -1,6 +1,8 @@
 """All that is known of a model before its weights load: config, tokenizer and generation config."""
 
-from dataclasses import dataclass, field
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from threading import Lock
 from typing import Any
@@ -12,17 +14,18 @@ from transformers.utils.hub import cached_file, extract_commit_hash
 
 from playground.decoding.text import pieces_of
 from playground.decoding.truncation import Layout
+from playground.downloads import downloaded, repository_of
 from playground.errors import SpecError
 from playground.models import start_tokens
+from playground.models.dimensions import vocabulary_size
 from playground.models.hub import explained, fingerprint, location
 from playground.models.languages import Scheme, name_of, scheme_of
-from playground.models.dimensions import vocabulary_size
 from playground.models.vocabulary import Vocabulary
 from playground.presets import START_TOKEN_MODEL
-from playground.trace import Abilities
+from playground.trace import Abilities, Pieces
 
 # Generation-config keys that cannot change which tokens come out.
-_BOOKKEEPING = {
+BOOKKEEPING = {
     "transformers_version", "use_cache", "cache_implementation", "cache_config", "compile_config", "disable_compile",
     "output_attentions", "output_hidden_states", "output_scores", "output_logits", "return_dict_in_generate",
 }  # fmt: skip
@@ -42,7 +45,6 @@ class Card:
     generation_config: dict[str, Any]
     vocabulary: Vocabulary
     tokenizer_mismatch: str | None
-    _source_language_lock: Lock = field(default_factory=Lock)
 
     @property
     def hears_audio(self) -> bool:
@@ -71,7 +73,7 @@ class Card:
 
     @property
     def generation_settings(self) -> dict[str, Any]:
-        skipped = _BOOKKEEPING | (_WHISPER_TABLES if self.hears_audio else set())
+        skipped = BOOKKEEPING | (_WHISPER_TABLES if self.hears_audio else set())
         forced = {token for _, token in self.generation_config.get("forced_decoder_ids", ())}
         if not forced <= {None, *self.whisper_task_tokens.values()}:
             skipped -= {"forced_decoder_ids"}
@@ -103,9 +105,18 @@ class Card:
         protected = frozenset(range(len(ids))) - frozenset(own[tag_length:])
         return Layout(ids, pieces_of(ids, self.vocabulary.token_bytes, starts_text=True), protected)
 
+    def ids_layout(self, ids: list[int]) -> Layout:
+        """A special token at either end is taken for one that the tokenizer added."""
+        special = self.vocabulary.tokenizer.all_special_ids
+        protected = frozenset(place for place in (0, len(ids) - 1) if ids[place] in special)
+        return Layout(ids, pieces_of(ids, self.vocabulary.token_bytes, starts_text=True), protected)
+
+    def output_pieces(self, ids: Sequence[int]) -> Pieces:
+        return pieces_of(ids, self.vocabulary.token_bytes, starts_text=self.config.is_encoder_decoder)
+
     def _tokenize(self, text: str, source_language: str | None) -> Any:
         tokenizer = self.vocabulary.tokenizer
-        with self._source_language_lock:
+        with _tokenizing:
             usual = tokenizer.src_lang if source_language else None
             try:
                 if source_language:
@@ -116,7 +127,10 @@ class Card:
                     tokenizer.src_lang = usual
 
 
-_reading = Lock()
+_reading, _tokenizing = Lock(), Lock()
+if hasattr(os, "register_at_fork"):  # ZeroGPU forks, and a lock that another thread held would stay held in the child
+    for _lock in (_reading, _tokenizing):
+        os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def card_of(model: str, tokenizer: str | None = None, revision: str | None = None) -> Card:
@@ -126,7 +140,7 @@ def card_of(model: str, tokenizer: str | None = None, revision: str | None = Non
 
 @lru_cache(maxsize=16)
 def _read(name: str, tokenizer_name: str | None, revision: str | None, *_fingerprints: object) -> Card:
-    source = start_tokens.BASE_MODEL if name == START_TOKEN_MODEL else location(name)
+    source = str(downloaded(name, revision) or location(repository_of(name)))
     with explained("model", name, revision):
         # Pinning the commit keeps the config, the tokenizer and the weights from the same one.
         revision = extract_commit_hash(cached_file(source, "config.json", revision=revision), None) or revision
@@ -147,8 +161,17 @@ def _read(name: str, tokenizer_name: str | None, revision: str | None, *_fingerp
     if name == START_TOKEN_MODEL:
         start_tokens.add_tokens(config, tokenizer)
     mismatch = _size_mismatch(config, tokenizer) or (tokenizer_name and _own_differs(tokenizer, source, revision))
-    settings = {key: value for key, value in generation.to_dict().items() if value is not None}
-    return Card(name, source, revision, config, settings, Vocabulary(tokenizer), mismatch or None)
+    return Card(name, source, revision, config, settings_in(generation), Vocabulary(tokenizer), mismatch or None)
+
+
+def card_of_lent(model: Any, tokenizer: Any) -> Card:
+    config, name = model.config, model.config.name_or_path or type(model).__name__
+    settings, mismatch = settings_in(model.generation_config), _size_mismatch(config, tokenizer)
+    return Card(name, name, getattr(config, "_commit_hash", None), config, settings, Vocabulary(tokenizer), mismatch)
+
+
+def settings_in(generation_config: Any) -> dict[str, Any]:
+    return {key: value for key, value in generation_config.to_dict().items() if value is not None}
 
 
 def _read_tokenizer(field: str, name: str, source: str, revision: str | None) -> Any:

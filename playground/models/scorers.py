@@ -20,7 +20,7 @@ def scorer_for(
     overflows = window.size is not None and longest > window.size
     sliding_window = window.size if window.policy == "slide" and overflows else None
     evicts = window.policy == "evict" and overflows
-    as_tree = tree_scorer.serves(model)
+    as_tree = tree_scorer.serves(model) and not loaded.lent  # theirs may be wrapped, hooked or attend otherwise
     rereads = not cache_argument(model) or (hidden_token is not None and not model.config.is_encoder_decoder)
     if evicts and (obstacle := _why_not_evict(model, window, longest, as_tree, rereads)):
         raise SpecError.about("truncation.policy", "evict", f"{obstacle}. Use slide.")

@@ -7,7 +7,6 @@ from safetensors.torch import load_file
 
 from playground.folders import ASSETS
 
-BASE_MODEL = "google-t5/t5-small"
 _TOKENS = {"de": "<2de>", "fr": "<2fr>", "ro": "<2ro>"}
 
 

@@ -22,9 +22,10 @@ _LARGEST_WITH_TWO_COPIES = 2 * 1024**3
 _ATTENTION = "playground_sdpa"
 
 
-def tune(model: Any, size: int) -> None:
+def tune(model: Any, size: int) -> bool:
+    """Says whether it did."""
     if model.config.model_type not in _MODEL_TYPES or model.device.type != "cpu" or model.dtype != torch.float32:
-        return
+        return False
     for module in list(model.modules()):
         for name, child in module.named_children():
             if type(child).__name__ in _PLAIN_NORMS:
@@ -38,6 +39,7 @@ def tune(model: Any, size: int) -> None:
         if not isinstance(module, PreTrainedModel):
             module.__class__ = _called_directly(module.__class__)
         vars(module).update(module.named_children())  # or each look-up takes nn.Module's slow path
+    return True
 
 
 @cache

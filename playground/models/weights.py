@@ -2,15 +2,18 @@
 
 import gc
 import io
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
+from playground.errors import SpecError
 from playground.events import Monitor, Progress
 from playground.models import start_tokens
 from playground.models.card import Card
+from playground.models.devices import free_memory
 from playground.models.hub import explained, fingerprint, location
 from playground.models.memory import Memories
 from playground.models.tuning import tune
@@ -25,6 +28,8 @@ class Loaded:
     size: int = 0  # in bytes
     uninitialised: list[str] = field(default_factory=list)
     memory: Memories = field(default_factory=Memories)  # lives and dies with these weights
+    lent: bool = False  # by a caller, who must get it back as it was
+    tuned: bool = False  # its layers are no longer transformers' own
 
 
 _loaded: dict[tuple[object, ...], Loaded] = {}
@@ -38,7 +43,7 @@ def load(card: Card, adapter: str | None, device: str, dtype: str, monitor: Moni
         release_memory()
     if not loaded:
         loaded = load_stock(card, adapter, device, dtype, monitor)
-        tune(loaded.model, loaded.size)
+        loaded.tuned = tune(loaded.model, loaded.size)
     _loaded[key] = loaded
     return loaded
 
@@ -53,6 +58,8 @@ def load_stock(card: Card, adapter: str | None, device: str, dtype: str, monitor
     monitor.checkpoint(Progress(f"Loading {card.name}"))
     spread = device == "cuda" and torch.cuda.device_count() > 1
     with explained("model", card.name):
+        if device == "cpu":
+            _require_room(card, dtype)
         model, report = card.auto_class.from_pretrained(
             card.source,
             revision=card.revision,
@@ -70,6 +77,20 @@ def load_stock(card: Card, adapter: str | None, device: str, dtype: str, monitor
         with explained("adapter", adapter):
             model = PeftModel.from_pretrained(model, location(adapter)).merge_and_unload()
     return Loaded(model.eval().requires_grad_(False), model.get_memory_footprint(), sorted(report["missing_keys"]))
+
+
+def _require_room(card: Card, dtype: str) -> None:
+    """A CPU that runs out of memory raises nothing: the system kills the process. So the weights are counted first."""
+    with torch.device("meta"):
+        skeleton = card.auto_class.from_config(deepcopy(card.config), dtype=getattr(torch, dtype))
+    needed, free = sum(weight.nbytes for weight in skeleton.parameters()), free_memory()
+    if needed > free:
+        raise SpecError.about(
+            "model",
+            card.name,
+            f"it does not fit in memory. Its weights take {needed / 1e9:,.1f} GB in {dtype}, and {free / 1e9:,.1f} GB "
+            f"is free. Choose a smaller model{', or dtype bfloat16' * (dtype == 'float32')}.",
+        )
 
 
 def _reporting_to(monitor: Monitor, name: str) -> type:

@@ -1,1 +1,1 @@
-"""Saved runs, in SQLite."""
+"""Saved sessions and their runs, in SQLite."""

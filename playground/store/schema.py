@@ -6,8 +6,33 @@ migrations = Migrations("playground")
 
 
 @migrations()
-def m001_runs(database: Database) -> None:
-    # The trace comes last, so that listing runs never reads past it.
-    columns = {"number": int, "id": str, "created": str, "model": str, "prompt": str, "output": str, "trace": str}
-    runs = database.create_table("runs", columns, pk="number", not_null=set(columns) - {"number"})
-    runs.create_index(["id"], unique=True)
+def m001_sessions(database: Database) -> None:
+    database.execute(
+        """create table sessions (
+            number integer primary key, id text not null unique, owner text not null, created text not null,
+            updated text not null, deleted text, name text not null, notes text not null
+        )"""
+    )
+    # What a list shows comes first, so that listing never reads the long text.
+    database.execute(
+        """create table runs (
+            number integer primary key, id text not null unique,
+            session integer not null references sessions on delete cascade, parent text, created text not null,
+            size integer not null, model text not null, prompt text not null, output text not null,
+            note text not null, text text not null
+        )"""
+    )
+    database.execute("create table parts (digest text primary key, json text not null)")
+    database.execute(
+        """create table traces (
+            run integer primary key references runs on delete cascade, allowed text references parts,
+            tries text references parts, audio text references parts, json text not null
+        )"""
+    )
+    database.table("sessions").create_index(["owner", "updated"])
+    database.table("runs").create_index(["session", "number", "size"])
+    for column in ("allowed", "tries", "audio"):
+        database.table("traces").create_index([column])
+    # Trigrams find any part of a word, and so also words in scripts that have no spaces.
+    database.table("sessions").enable_fts(["name", "notes"], create_triggers=True, tokenize="trigram")
+    database.table("runs").enable_fts(["model", "note", "text"], create_triggers=True, tokenize="trigram")

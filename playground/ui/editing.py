@@ -9,9 +9,8 @@ import gradio as gr
 
 import playground
 from playground.errors import SpecError
-from playground.examples import EXAMPLES
 from playground.spec import Spec, merge_patch
-from playground.store.runs import StoreError
+from playground.store.database import StoreError
 from playground.trace import Trace, text_of
 from playground.ui.feed import Feed, failure
 from playground.ui.form import Form
@@ -30,7 +29,7 @@ class Editing:
         try:
             spec = self.service.admit(self.form.read(values))
             shown["summaries"] = self.form.summaries(spec)
-            self.service.wait_for_imports()
+            self.service.worker.wait_for_imports()
             return json.dumps(shown | self._budget(playground.preview(spec)))
         except SpecError as error:
             return json.dumps(shown | {"error": str(error)})
@@ -39,8 +38,8 @@ class Editing:
         """Show the controls that apply to the model. If it cannot be read, the preview says why."""
         model, loading = (values[self.form.prompt.model] or "").strip(), self.form.loading.read(values)
         with suppress(SpecError):
-            self.service.check_files(model, tokenizer=loading["tokenizer"], revision=loading["revision"])
-            self.service.wait_for_imports()
+            self.service.hosting.require_listed(model, tokenizer=loading["tokenizer"], revision=loading["revision"])
+            self.service.worker.wait_for_imports()
             from playground.models.card import card_of
 
             return self.form.adapt(card_of(model, loading["tokenizer"], loading["revision"]).abilities, values)
@@ -50,12 +49,12 @@ class Editing:
         panel = self.form.allowed
         try:
             spec = self.service.admit(self.form.read({**values, panel.transitions: ""}))
-            self.service.wait_for_imports()
+            self.service.worker.wait_for_imports()
             from playground.engine.transitions import entries_as_transitions
 
             return {panel.transitions: json.dumps(entries_as_transitions(spec))}
         except SpecError as error:
-            return {self.view: failure(error)}
+            return {self.view: failure(str(error))}
 
     def reset(self) -> Updates:
         """Every setting back to its default. The model and what it reads stay."""
@@ -68,8 +67,16 @@ class Editing:
         try:
             spec = Spec.parse(merge_patch(self.form.read(values), event.patch))
         except SpecError as error:
-            return {self.view: failure(error), self.form.parent: ""}
+            return {self.view: failure(str(error)), self.form.parent: ""}
         return self.form.write(spec) | {self.form.parent: event.parent}
+
+    def fill(self, event: gr.EventData) -> Updates:
+        """The controls from a spec that a link or a file brought. Nothing runs."""
+        try:
+            spec = self.service.admit(str(event.spec))
+        except SpecError as error:
+            return {self.view: failure(str(error))}
+        return self.form.write(spec) | {self.view: str(Feed().add("filled").add("end"))}
 
     def open_from_address(self, request: gr.Request) -> Updates:
         run_id = request.query_params.get("run")
@@ -80,11 +87,10 @@ class Editing:
 
     def open(self, run_id: str) -> Updates:
         try:
-            stored = self.service.trace_json(run_id)
+            trace = self.service.trace(run_id)
         except (SpecError, StoreError) as error:
-            return {self.view: failure(error)}
-        trace = Trace.model_validate_json(stored)
-        feed = Feed().add_json("trace", stored).add("recorded" if run_id in EXAMPLES else "saved", run_id).add("end")
+            return {self.view: failure(self.service.message_of(error))}
+        feed = Feed().add("trace", trace).add("recorded" if "." in run_id else "reopened", run_id).add("end")
         return self.form.restore(trace) | {self.view: str(feed), self.form.budget: json.dumps(self._budget(trace))}
 
     def _budget(self, trace: Trace) -> dict[str, Any]:

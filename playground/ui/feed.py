@@ -1,19 +1,19 @@
-"""The view's value: an append-only string of JSON lines, so that Gradio sends only what is new."""
+"""A view's value: an append-only string of JSON lines, so that Gradio sends only what is new."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from logging import getLogger
 from typing import Any
 
 from pydantic_core import to_json
 
-from playground.errors import SpecError
-from playground.events import Event, Monitor, Progress, Started
-from playground.store.runs import StoreError
-from playground.ui.service import Service
+from playground.analysis.wording import counted
+from playground.events import Event, Monitor, Progress, Started, Step
+from playground.ui.worker import Worker
 
 _SECONDS_BETWEEN_UPDATES = 0.08
+_SECONDS_BETWEEN_SIGNS_OF_LIFE = 0.5  # Gradio notices a closed tab only when it has something to send
 
 
 class Feed:
@@ -25,39 +25,39 @@ class Feed:
         return "".join(self._lines)
 
     def add(self, kind: str, data: Any = None) -> "Feed":
-        return self.add_json(kind, to_json(data).decode())
-
-    def add_json(self, kind: str, data: str) -> "Feed":
-        self._lines.append(f'["{kind}",{data}]\n')
+        self._lines.append(to_json([kind, data]).decode() + "\n")
         return self
 
     def add_event(self, event: Event) -> None:
         if isinstance(event, Started):
             self.add("started", event.trace)
-        else:
+        elif isinstance(event, Progress | Step):
             self.add("progress" if isinstance(event, Progress) else "step", event)
 
-    def follow(self, service: Service, job: Callable[[], object], monitor: Monitor) -> Iterator[str]:
-        """Run `job` on the model's worker, and yield the feed as it grows. A closed tab cancels the job."""
-        self.add("progress", Progress("Waiting for the model"))
-        running = service.submit(job)
+    def follow(self, worker: Worker, job: Callable[[], object], monitor: Monitor) -> Iterator[str]:
+        """Run `job` in its turn, and yield the feed as it grows. A closed tab cancels the job."""
+        running = worker.submit(job, monitor)
+        place, lines_sent, sent_at = None, 0, 0.0
         try:
-            # A quick job is worth waiting for: one update reaches the screen sooner than two.
-            while wait([running], _SECONDS_BETWEEN_UPDATES).not_done:
-                yield str(self)
+            while True:
+                if place != (place := worker.ahead_of(running)) and not running.running():
+                    self.add(
+                        "progress",
+                        Progress(f"Waiting for the model: {counted(place, 'run')} ahead" if place else "Starting"),
+                    )
+                # A quick job is worth waiting for: one update reaches the screen sooner than two.
+                if wait([running], _SECONDS_BETWEEN_UPDATES).done:
+                    break
+                if monitor.cancel.is_set() and running.cancel():
+                    return
+                if len(self._lines) > lines_sent or time.monotonic() - sent_at > _SECONDS_BETWEEN_SIGNS_OF_LIFE:
+                    lines_sent, sent_at = len(self._lines), time.monotonic()
+                    yield str(self)
         finally:
             monitor.cancel.set()
-        if error := running.exception():
-            self.add("error", message_of(error))
-        yield str(self.add("end"))
+            running.cancel()
+        running.result()
 
 
-def failure(error: BaseException) -> str:
-    return str(Feed().add("error", message_of(error)).add("end"))
-
-
-def message_of(error: BaseException) -> str:
-    if isinstance(error, SpecError | StoreError):
-        return str(error)
-    getLogger(__name__).error("A run failed", exc_info=error)
-    return f"The run failed with {type(error).__name__}: {error}"
+def failure(message: str) -> str:
+    return str(Feed().add("error", message).add("end"))

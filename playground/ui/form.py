@@ -1,5 +1,6 @@
 """The column of controls, read as a spec and written from one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
@@ -12,6 +13,7 @@ from playground.ui.panels.loading import LoadingPanel
 from playground.ui.panels.panel import Updates, Values
 from playground.ui.panels.pitfalls import PitfallsPanel
 from playground.ui.panels.prompt import PromptPanel
+from playground.ui.panels.prompts import PromptsControls
 from playground.ui.panels.rows import RowsPanel
 from playground.ui.panels.search import SearchPanel
 from playground.ui.panels.stops import StopsPanel
@@ -20,17 +22,20 @@ from playground.ui.panels.truncation import TruncationPanel
 
 
 class Form:
-    def __init__(self) -> None:
+    def __init__(self, models: Sequence[str]) -> None:
         with gr.Column(elem_classes="dp-section", elem_id="panel-prompt"):
-            self.prompt = PromptPanel()
+            self.prompt = PromptPanel(models)
+            mounted("prompt_file", "prompt-file")
             self.budget = mounted("budget", "budget")
         with gr.Row(elem_id="actions"):
             self.run = gr.Button("Run", variant="primary", scale=3, min_width=0, elem_id="run")
             self.stop = gr.Button("Stop", scale=1, min_width=0, elem_id="stop")
         self.truncation, stops, self.rows, self.allowed = TruncationPanel(), StopsPanel(), RowsPanel(), AllowedPanel()
         search, pitfalls, self.loading = SearchPanel(), PitfallsPanel(), LoadingPanel()
-        self.sweep = SweepControls()
+        self.sweep, self.prompts = SweepControls(), PromptsControls()
         self.reset = gr.Button("Reset the settings", size="sm")
+        self.place = mounted("place", "place")  # who the visitor is, and which session they are in
+        self.draft = mounted("draft", "draft")
         self.parent = gr.Textbox(visible=False)  # the run that the next one branches from
         self.panels = (self.prompt, self.truncation, stops, self.rows, self.allowed, search, pitfalls, self.loading)
         self.controls: list[Any] = [control for panel in self.panels for control in panel.controls]

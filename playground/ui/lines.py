@@ -29,6 +29,19 @@ def read_text_or_ids(line: str) -> str | list[int]:
     return list(json.loads(line)) if _ID_LIST.fullmatch(line) else _text(line, _ID_LIST)
 
 
+def read_prompt(text: str) -> str | list[int]:
+    """A prompt has no escapes, but for one backslash more before what looks like ids."""
+    if _ID_LIST.fullmatch(text):
+        return list(json.loads(text))
+    return text[1:] if _ID_LIST.fullmatch(text.lstrip("\\")) else text
+
+
+def write_prompt(prompt: str | list[int]) -> str:
+    if isinstance(prompt, list):
+        return json.dumps(prompt)
+    return "\\" + prompt if _ID_LIST.fullmatch(prompt.lstrip("\\")) else prompt
+
+
 def read_token(line: str) -> str | int:
     return int(line) if _ID.fullmatch(line) else _text(line, _ID)
 

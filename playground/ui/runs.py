@@ -1,18 +1,26 @@
-"""The page's events that use the model: a run, a sweep, a comparison of policies, and Stop."""
+"""The page's events that use the model, and Stop."""
 
+import json
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
 
 import gradio as gr
 
 from playground.errors import SpecError
-from playground.events import Event, Monitor, Progress
-from playground.spec import Spec
-from playground.trace import Trace
-from playground.ui.feed import Feed, failure
+from playground.events import Event, Finished, Monitor
+from playground.exports.spreadsheet import lines_as_csv
+from playground.files.prompts import read_prompts, with_prompt
+from playground.lessons import Recording
+from playground.ui.feed import Feed
 from playground.ui.form import Form
 from playground.ui.panels.panel import Values
+from playground.ui.saving import Saver
 from playground.ui.service import Service
+from playground.ui.shelf import scene
+from playground.ui.uploads import Upload
+
+# Checks what was asked, at once, and returns the job that waits for its turn.
+Order = Callable[[Saver, Monitor], Callable[[], object]]
 
 
 class Runs:
@@ -21,55 +29,111 @@ class Runs:
         self._monitors: dict[str | None, Monitor] = {}  # by browser tab
 
     def run(self, values: Values, request: gr.Request) -> Iterator[str]:
-        def job(spec: Spec, feed: Feed, monitor: Monitor) -> None:
-            trace = self.service.run(spec, monitor)
-            trace.parent = values[self.form.parent] or None
-            feed.add("trace", trace)  # first, so that a run that cannot be saved is still shown
-            self.service.store.save(trace)
-            feed.add("saved", trace.id)
+        def order(saver: Saver, monitor: Monitor) -> Callable[[], object]:
+            spec = self.service.admit(self.form.read(values))
 
-        yield from self._stream(values, request, job)
+            def job() -> None:
+                trace = self.service.run(spec, monitor)
+                trace.parent = str(values[self.form.parent] or "")[:200] or None
+                saver.feed.add("trace", trace)
+                if saver.save(trace):
+                    saver.feed.add("saved", trace.id)
+
+            return job
+
+        yield from self._stream(values[self.form.place], request, order)
 
     def compare_policies(self, values: Values, request: gr.Request) -> Iterator[str]:
-        def job(spec: Spec, feed: Feed, monitor: Monitor) -> None:
-            from playground.engine.policies import compare_policies
+        def order(saver: Saver, monitor: Monitor) -> Callable[[], object]:
+            spec = self.service.admit(self.form.read(values))
 
-            feed.add("policies", compare_policies(spec, self._saving_runner(monitor), monitor))
+            def job() -> None:
+                from playground.engine.policies import compare_policies
 
-        yield from self._stream(values, request, job)
+                saver.feed.add("policies", self.service.compute(partial(compare_policies, spec), monitor))
+
+            return job
+
+        yield from self._stream(values[self.form.place], request, order)
 
     def sweep(self, values: Values, request: gr.Request) -> Iterator[str]:
-        def job(spec: Spec, feed: Feed, monitor: Monitor) -> None:
-            from playground.engine.sweeping import sweep
+        def order(saver: Saver, monitor: Monitor) -> Callable[[], object]:
+            spec, (setting, tried) = self.service.admit(self.form.read(values)), self.form.sweep.read(values)
 
-            setting, tried = self.form.sweep.read(values)
-            points = sweep(spec, setting, tried, self._saving_runner(monitor), monitor)
-            feed.add("sweep", {"setting": setting, "points": points})
+            def job() -> None:
+                from playground.engine.sweeping import sweep
 
-        yield from self._stream(values, request, job)
+                points = self.service.compute(partial(sweep, spec, setting, tried), monitor)
+                saver.feed.add("sweep", {"setting": setting, "points": points})
+
+            return job
+
+        yield from self._stream(values[self.form.place], request, order)
+
+    def tabulate(self, values: Values, request: gr.Request) -> Iterator[str]:
+        def order(saver: Saver, monitor: Monitor) -> Callable[[], object]:
+            limits = self.service.hosting.limits
+            file = Upload.in_control(values[self.form.prompts.file]).file(limits)
+            lines = read_prompts(file, limits)
+            spec = self.service.admit(with_prompt(self.form.read({**values, self.form.prompt.prompt: "."}), "."))
+            saver.session, saver.name = "", file.name[:200]
+
+            def job() -> None:
+                from playground.engine.tabulating import tabulate
+
+                done = self.service.compute(partial(tabulate, spec, lines), monitor)
+                saver.feed.add("prompts", {"name": file.name, "lines": done, "csv": lines_as_csv(done)})
+
+            return job
+
+        yield from self._stream(values[self.form.place], request, order)
+
+    def rerun_lesson(self, event: gr.EventData, request: gr.Request) -> Iterator[str]:
+        def order(saver: Saver, monitor: Monitor) -> Callable[[], object]:
+            steps = self.service.shelf.steps_shown(str(event.lesson), str(event.step))
+            specs = [self.service.admit(step.spec) for step in steps]
+            saver.name = self.service.shelf.lesson(str(event.lesson)).title[:200]
+            saver.session = self.service.library(saver.visitor).session_named(saver.name)
+
+            def job() -> None:
+                recordings = []
+                for spec in specs:
+                    try:
+                        trace = self.service.run(spec, monitor.quiet())
+                    except SpecError as error:
+                        recordings.append(Recording(refusal=str(error)))
+                    else:
+                        saver.save(trace)
+                        recordings.append(Recording.model_construct(trace=trace))
+                saver.feed.add("scene", scene(steps, recordings, live=True) | {"lesson": event.lesson})
+
+            return job
+
+        yield from self._stream(event.place, request, order)
 
     def stop(self, request: gr.Request) -> None:
         if monitor := self._monitors.get(request.session_hash):
             monitor.cancel.set()
 
-    def _stream(self, values: Values, request: gr.Request, job: Callable[[Spec, Feed, Monitor], None]) -> Iterator[str]:
+    def _stream(self, place: str, request: gr.Request, order: Order) -> Iterator[str]:
+        """`place` says who the visitor is, and which session they are in."""
+        feed, where = Feed(), json.loads(place or "{}")
+        saver = Saver(self.service, feed, str(where.get("visitor", "")), str(where.get("session", "")))
+
+        def report(event: Event) -> None:
+            if isinstance(event, Finished):
+                saver.save(event.trace)
+            feed.add_event(event)
+
+        monitor = Monitor(report, limits=self.service.hosting.limits)
         try:
-            spec = self.service.admit(self.form.read(values))
-        except SpecError as error:
-            yield failure(error)
-            return
-        self.stop(request)
-        feed = Feed()
-        monitor = self._monitors[request.session_hash] = Monitor(feed.add_event)
-        try:
-            yield from feed.follow(self.service, lambda: job(spec, feed, monitor), monitor)
+            job = order(saver, monitor)
+            self.stop(request)
+            self._monitors[request.session_hash] = monitor
+            yield from feed.follow(self.service.worker, job, monitor)
+        except Exception as error:
+            feed.add("error", self.service.message_of(error))
         finally:
             if self._monitors.get(request.session_hash) is monitor:
                 del self._monitors[request.session_hash]
-
-    def _saving_runner(self, monitor: Monitor) -> Callable[[Spec], Trace]:
-        def only_progress(event: Event) -> None:
-            if isinstance(event, Progress):
-                monitor.emit(event)
-
-        return lambda spec: self.service.run_and_save(spec, replace(monitor, on_event=only_progress))
+        yield str(feed.add("end"))

@@ -1,82 +1,64 @@
-"""Starting the server."""
+"""Starting and stopping the server."""
 
-import os
-from ipaddress import ip_address
-from pathlib import Path
+import signal
 from threading import Timer
 
-import gradio as gr
+from starlette.middleware import Middleware
 
-from playground.folders import ASSETS
-from playground.html_export import plotly_script
-from playground.store.runs import RunStore
+from playground.folders import ASSETS, plotly_script
+from playground.store.database import PRIVATE_FILE, PUBLIC_FILE
+from playground.store.snapshots import Snapshots
+from playground.ui.guard import Guard
+from playground.ui.hosting import Hosting
 from playground.ui.page import build_page
 from playground.ui.service import Service
+from playground.ui.theme import page_theme
+from playground.ui.worker import LONGEST_LINE
 
 _SECONDS_FOR_THE_FIRST_PAGE = 2  # importing torch holds the interpreter, and would slow the page's own files
+_TABS_REMEMBERED = 100  # Gradio keeps each tab's last values, a whole trace among them, and we need none
 
 
-def serve(host: str | None, port: int | None, sessions: Path, public: bool) -> None:
-    on_space = bool(os.environ.get("SPACE_ID"))
-    host = host or ("0.0.0.0" if on_space else "127.0.0.1")
-    public = public or on_space or not _is_loopback(host)
-    # A file of its own, so that no run made in private can be opened by a visitor.
-    service = Service(RunStore(sessions / ("public.db" if public else "playground.db")), public)
+def serve(hosting: Hosting) -> None:
+    snapshots = Snapshots(hosting.database, hosting.snapshots) if hosting.snapshots else None
+    if snapshots:
+        snapshots.restore()
+    service = Service(hosting)
     page = build_page(service)
-    _, address, _ = page.launch(
-        server_name=host,
-        server_port=port,
-        share=False,
-        theme=_theme(),
+    _, address, shared = page.launch(
+        server_name=hosting.address,
+        server_port=hosting.port,
+        share=hosting.share,
+        theme=page_theme(),
         css_paths=[ASSETS / "views" / "views.css", ASSETS / "page" / "page.css"],
         allowed_paths=[str(ASSETS / "views"), str(ASSETS / "page"), str(plotly_script())],
-        blocked_paths=[str(service.store.file) + suffix for suffix in ("", "-wal", "-shm")],
-        max_file_size="100mb",
+        blocked_paths=[
+            str(hosting.sessions / name) + suffix
+            for name in (PRIVATE_FILE, PUBLIC_FILE)
+            for suffix in ("", "-wal", "-shm")
+        ],
+        app_kwargs={"middleware": [Middleware(Guard, hosting=hosting)]},
+        max_file_size=hosting.limits.file_bytes,
+        max_threads=2 * LONGEST_LINE,  # each run in the line holds one, and saved runs must still open
+        state_session_capacity=_TABS_REMEMBERED,
+        enable_monitoring=False,
         footer_links=["api"],
         ssr_mode=False,
         run_history=False,
         prevent_thread_lock=True,
         quiet=True,
     )
-    print(f"Decoding Playground{' (public mode)' * public} is at {address}", flush=True)
-    Timer(_SECONDS_FOR_THE_FIRST_PAGE, service.warm_up).start()
-    page.block_thread()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _theme() -> gr.themes.Base:
-    """System fonts, so that the page asks nothing of other hosts."""
-    theme = gr.themes.Base(
-        primary_hue="slate",
-        neutral_hue="slate",
-        text_size="md",
-        spacing_size="sm",
-        font=[gr.themes.Font(name) for name in ("Inter", "system-ui", "sans-serif")],
-        font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "DejaVu Sans Mono", "Consolas", "monospace")],
+    print(
+        f"Decoding Playground{' (public mode)' * hosting.public} is at {address}" + f" and {shared}" * bool(shared),
+        flush=True,
     )
-    colours = {
-        "body_background_fill": "var(--dp-page)",
-        "body_text_color": "var(--dp-ink)",
-        "body_text_color_subdued": "var(--dp-soft)",
-        "block_background_fill": "var(--dp-card)",
-        "block_title_text_color": "var(--dp-ink)",
-        "block_info_text_color": "var(--dp-soft)",
-        "input_background_fill": "var(--dp-card)",
-        "input_border_color": "var(--dp-line)",
-        "button_primary_background_fill": "var(--dp-ink)",
-        "button_primary_background_fill_hover": "var(--dp-soft)",
-        "button_primary_text_color": "var(--dp-card)",
-        "button_secondary_background_fill": "var(--dp-card)",
-        "button_secondary_border_color": "var(--dp-line)",
-        "button_secondary_text_color": "var(--dp-ink)",
-        "input_border_width": "1px",
-        "button_border_width": "1px",
-        "block_border_width": "0px",
-    }
-    return theme.set(**colours, **{f"{name}_dark": value for name, value in colours.items()})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warming = Timer(_SECONDS_FOR_THE_FIRST_PAGE, service.warm_up)
+    warming.start()
+    if snapshots:
+        snapshots.start()
+    page.block_thread()
+    warming.cancel()
+    service.worker.close()
+    if snapshots:
+        snapshots.close()

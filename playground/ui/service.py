@@ -1,81 +1,90 @@
-"""What the page and the HTTP endpoint share: one worker for the model, the store, and what visitors may ask for."""
+"""What the page and the HTTP endpoint share: admitting a spec, the model, and each visitor's library."""
 
-import importlib
+import hashlib
+import secrets
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from threading import Lock
+from functools import partial
+from logging import getLogger
 from typing import Any, TypeVar
 
-from huggingface_hub import try_to_load_from_cache
-
 import playground
+from playground.downloads import downloaded
 from playground.errors import SpecError
 from playground.events import Monitor
-from playground.examples import recorded_json
-from playground.presets import DEFAULT_MODEL, PRESETS
+from playground.files.audio import as_data_uri
 from playground.spec import Spec
-from playground.store.runs import RunStore
+from playground.store.database import Store, StoreError
+from playground.store.library import Library, linked_run
 from playground.trace import Trace
+from playground.ui.hosting import Hosting
+from playground.ui.shelf import Shelf
+from playground.ui.worker import Worker
 
 T = TypeVar("T")
 
+_SHORTEST_KEY = 32
+
 
 class Service:
-    def __init__(self, store: RunStore, public: bool) -> None:
-        self.store = store
-        self.public = public
-        self._worker = ThreadPoolExecutor(1, "model")
-        self._importing = Lock()
+    def __init__(self, hosting: Hosting) -> None:
+        self.hosting = hosting
+        self.store = Store(hosting.database)
+        self.shelf = Shelf(hosting.lesson_folders)
+        self.worker = Worker()
+        self._compute: Callable[[Callable[..., Any], Monitor], Any] = lambda job, monitor: job(monitor=monitor)
+        if hosting.on_zero_gpu:
+            from playground.ui.zero_gpu import on_zero_gpu
+
+            self._compute = on_zero_gpu
 
     def warm_up(self) -> None:
-        """Import torch and load the default model behind the page. Nothing is downloaded unasked."""
-        self.submit(self._load_default)
+        """Import torch and load the first model behind the page. Nothing is downloaded unasked."""
 
-    def wait_for_imports(self) -> None:
-        """transformers imports its parts lazily, and that is not safe from two threads at once."""
-        with self._importing:
-            importlib.import_module("playground.engine.running")
+        def load() -> None:
+            if downloaded(model := self.hosting.models[0]) and not self.hosting.on_zero_gpu:
+                with suppress(SpecError):  # the first run will say what is wrong
+                    playground.run({"model": model, "prompt": "Hello", "search": {"max_new_tokens": 1}})
 
-    def submit(self, job: Callable[[], T]) -> Future[T]:
-        def after_imports() -> T:
-            self.wait_for_imports()
-            return job()
-
-        return self._worker.submit(after_imports)
+        self.worker.submit(load, Monitor())
 
     def admit(self, given: Any) -> Spec:
-        spec = Spec.parse(given)
-        self.check_files(spec.model, tokenizer=spec.tokenizer, revision=spec.revision, adapter=spec.adapter)
-        if self.public and spec.audio and not spec.audio.startswith("data:"):
+        """Every spec passes here before the engine sees it. Its recording is put inside it, to be saved with it."""
+        spec = self.hosting.limits.parse(given)
+        self.hosting.require_listed(spec.model, tokenizer=spec.tokenizer, revision=spec.revision, adapter=spec.adapter)
+        if self.hosting.public and spec.audio and not spec.audio.startswith("data:"):
             raise SpecError.about("audio", spec.audio, "a public server reads no paths. Send a data URI.")
+        spec.audio = spec.audio and as_data_uri(spec.audio)
         return spec
 
-    def check_files(self, model: str, **others: str | None) -> None:
-        if not self.public:
-            return
-        if model not in PRESETS:
-            raise SpecError.about("model", model, f"this public server offers only {', '.join(PRESETS)}.")
-        for field, value in others.items():
-            if value:
-                raise SpecError.about(field, value, "a public server loads only its own models. Leave it unset.")
+    def compute(self, job: Callable[..., T], monitor: Monitor) -> T:
+        """From the worker's thread. `job` is an engine function that lacks only its `monitor`, and can be pickled."""
+        result: T = self._compute(job, monitor)
+        return result
 
-    @staticmethod
-    def run(spec: Spec, monitor: Monitor) -> Trace:
-        return playground.run(spec, monitor.on_event, monitor.cancel)
+    def run(self, spec: Spec, monitor: Monitor) -> Trace:
+        from playground.engine import jobs
 
-    def run_and_save(self, spec: Spec, monitor: Monitor) -> Trace:
-        trace = self.run(spec, monitor)
-        self.store.save(trace)
-        return trace
+        return self.compute(partial(jobs.run, spec), monitor)
 
-    def trace_json(self, run_id: str) -> str:
-        stored = recorded_json(run_id) or self.store.trace_json(run_id)
-        if stored is None:
-            raise SpecError.about("run", run_id, "no run with this id is saved here. Check the link.")
-        return stored
+    def library(self, key: str) -> Library:
+        """`key` is the secret that a visitor's browser made up. Without one, they own nothing that they can list."""
+        if not self.hosting.public:
+            return Library(self.store)
+        key = key if len(key) >= _SHORTEST_KEY else secrets.token_hex(_SHORTEST_KEY)
+        return Library(self.store, hashlib.sha256(key.encode(errors="replace")).hexdigest(), self.hosting.quota)
 
-    def _load_default(self) -> None:
-        if isinstance(try_to_load_from_cache(DEFAULT_MODEL, "model.safetensors"), str):
-            with suppress(SpecError):  # the first run will say what is wrong
-                playground.run({"model": DEFAULT_MODEL, "prompt": "Hello", "search": {"max_new_tokens": 1}})
+    def trace(self, run_id: str) -> Trace:
+        if trace := self.shelf.recorded(run_id) or linked_run(self.store, run_id):
+            return trace
+        wiped = " This Space may have restarted since." * self.hosting.on_space
+        raise SpecError.about("run", run_id, f"no run with this id is saved here. Check the link.{wiped}")
+
+    def message_of(self, error: BaseException) -> str:
+        """A visitor is told no path, and nothing of an error that we did not word."""
+        if isinstance(error, SpecError | StoreError):
+            return str(error).replace(str(self.store.file), "The database") if self.hosting.public else str(error)
+        getLogger(__name__).error("A request failed", exc_info=error)
+        return f"That failed with {type(error).__name__}" + (
+            ". The server's log says more." if self.hosting.public else f": {error}"
+        )

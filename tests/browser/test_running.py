@@ -55,7 +55,7 @@ def test_output_streams_and_stop_keeps_it(visitor):
     expect(visitor.card("live").locator(".dp-token").nth(3)).to_be_visible(timeout=PATIENCE)
     streamed = "".join(visitor.card("live").locator(".dp-token").all_text_contents())
     visitor.run("Stop")
-    expect(visitor.card("results")).to_contain_text("stopped by you")
+    expect(visitor.card("results")).to_contain_text("stopped early")
     assert visitor.outputs()[0].startswith(streamed)
     kept = visitor.outputs()
     assert visitor.open(visitor.page.url.removeprefix(visitor.address)).outputs() == kept

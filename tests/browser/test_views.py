@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from playground.html_export import as_html
 from playwright.sync_api import expect
 
 from playground import Trace
 from playground.cli import main
-from playground.html_export import as_html
 from tests.browser.driver import Visitor
 from tests.support.runs import FIXTURES
 from tests.support.server import ROOT

@@ -1,12 +1,12 @@
 import pytest
+from playground.examples import EXAMPLES, recorded_json
 
 import playground
 from playground import Spec, Trace
+from playground.analysis.comparison import compare
 from playground.engine.questions import probe
 from playground.engine.sweeping import sweep
 from playground.events import Monitor
-from playground.examples import EXAMPLES, recorded_json
-from playground.analysis.comparison import compare
 from tests.support.runs import best, run
 from tests.support.stock import GPT2, SMOL, T5, assert_equal_results
 

@@ -4,9 +4,9 @@ import random
 
 import gradio as gr
 import pytest
+from playground.examples import EXAMPLES
 
 from playground import Spec
-from playground.examples import EXAMPLES
 from playground.ui.form import Form
 
 AWKWARD = ["a", " ", "\n", "\t", "\r", "\\", "n", "[1, 2]", "[]", "7", "龍", "<s>", "${x}"]

@@ -4,9 +4,9 @@ import httpx
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
+from playground.store.runs import RunStore
 
 from playground import Trace
-from playground.store.runs import RunStore
 from tests.support.runs import FIXTURES
 from tests.support.server import serving
 from tests.support.stock import GPT2, WHISPER

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from playground.store.runs import RunStore, StoreError
 
 from playground import Trace
-from playground.store.runs import RunStore, StoreError
 from tests.support.runs import FIXTURES
 
 FORMAT_1 = (FIXTURES / "trace-format-1.json").read_text("utf-8")

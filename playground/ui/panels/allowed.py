@@ -6,11 +6,14 @@ from typing import Any
 
 import gradio as gr
 
-from playground.errors import SpecError
 from playground.analysis.wording import counted
-from playground.spec import Allowed, Spec
+from playground.errors import SpecError
+from playground.spec import Allowed, Spec, parse_json
 from playground.ui import lines
+from playground.ui.components import mounted
 from playground.ui.panels.panel import Panel, Updates, Values
+
+_MOST_IN_THE_BOX = 2000  # a longer list would make typing in it slow
 
 
 class AllowedPanel(Panel):
@@ -22,6 +25,7 @@ class AllowedPanel(Panel):
                 label="Allowed entries", lines=3, max_lines=10, elem_classes="dp-mono",
                 info="One a line: text, or token ids such as [257, 3797].",
             )  # fmt: skip
+            self.listed = mounted("entries_file", "entries-file", "[]")
             self.mode = gr.Radio([("Enforce", "enforce"), ("Observe only", "observe")], value="enforce", label="Mask")
             self.leading_space = gr.Checkbox(True, label="Add a leading space where needed", container=False)
             self.rank = gr.Checkbox(label="Rank all entries", container=False)
@@ -36,12 +40,16 @@ class AllowedPanel(Panel):
         if (values[self.transitions] or "").strip():
             return {"allowed": allowed | {"transitions": _read_map(values[self.transitions])}}
         entries = [lines.read_text_or_ids(line) for line in lines.split(values[self.entries])]
+        entries += parse_json(values[self.listed], "allowed.entries")
         return {"allowed": allowed | {"entries": entries, "rank": values[self.rank]} if entries else None}
 
     def write(self, spec: Spec) -> Updates:
         allowed = spec.allowed or Allowed.model_construct()
+        entries = allowed.entries or []
+        typed, listed = (entries, []) if len(entries) <= _MOST_IN_THE_BOX else ([], entries)
         return {
-            self.entries: "\n".join(map(lines.write_text_or_ids, allowed.entries or ())),
+            self.entries: "\n".join(map(lines.write_text_or_ids, typed)),
+            self.listed: json.dumps(listed),
             self.transitions: "" if allowed.transitions is None else json.dumps(allowed.transitions),
             self.mode: allowed.mode,
             self.leading_space: allowed.leading_space,

@@ -1,14 +1,14 @@
 """The model and what it reads: a prompt, a chat or a recording."""
 
-import base64
 import json
-import mimetypes
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import gradio as gr
 
-from playground.presets import DEFAULT_MODEL, PRESETS
+from playground.errors import SpecError
+from playground.files.audio import as_data_uri, audio_bytes
 from playground.spec import Spec
 from playground.trace import Abilities
 from playground.ui.components import table
@@ -18,8 +18,8 @@ from playground.ui.panels.panel import Panel, Updates, Values
 class PromptPanel(Panel):
     name = "prompt"
 
-    def __init__(self) -> None:
-        self.model = gr.Dropdown(list(PRESETS), value=DEFAULT_MODEL, label="Model", allow_custom_value=True)
+    def __init__(self, models: Sequence[str]) -> None:
+        self.model = gr.Dropdown(list(models), value=models[0], label="Model", allow_custom_value=True)
         with gr.Column(visible=False) as self._chat_box:
             self.turns = table({"role": "Role", "content": "Text"}, "earlier turn", "turns")
         self.prompt = gr.Textbox(label="Prompt", lines=4, max_lines=12, elem_id="prompt")
@@ -33,8 +33,7 @@ class PromptPanel(Panel):
         spec: dict[str, Any] = {"model": (values[self.model] or "").strip()}
         prompt = values[self.prompt] or None
         if file := values[self.audio]:
-            kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
-            return spec | {"audio": f"data:{kind};base64,{base64.b64encode(Path(file).read_bytes()).decode()}"}
+            return spec | {"audio": as_data_uri(file)}
         if not values[self.chat]:
             return spec | {"prompt": prompt}
         turns = [turn for turn in json.loads(values[self.turns]) if any(turn.values())]
@@ -63,4 +62,7 @@ class PromptPanel(Panel):
 
 
 def _sound(audio: str | None) -> bytes | None:
-    return base64.b64decode(audio.partition(",")[2]) if audio and audio.startswith("data:") else None
+    """Never a path: an imported run could name any file of the server's."""
+    with suppress(SpecError):
+        return audio_bytes(audio) if audio and audio.startswith("data:") else None
+    return None

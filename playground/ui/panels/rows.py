@@ -60,7 +60,12 @@ class RowsPanel(Panel):
 
 
 def _read_row(cells: dict[str, str]) -> dict[str, Any]:
-    readers = {"language": str.strip, "start_token": lines.read_token, "prefix": lines.read_text_or_ids, "prompt": str}
+    readers = {
+        "language": str.strip,
+        "start_token": lines.read_token,
+        "prefix": lines.read_text_or_ids,
+        "prompt": lines.read_prompt,
+    }
     return {name: read(cells[name]) for name, read in readers.items() if cells.get(name)}  # type: ignore[operator]
 
 
@@ -69,5 +74,5 @@ def _write_row(row: Row) -> dict[str, str]:
         "language": row.language or "",
         "start_token": "" if row.start_token is None else lines.write_token(row.start_token),
         "prefix": "" if row.prefix is None else lines.write_text_or_ids(row.prefix),
-        "prompt": row.prompt or "",
+        "prompt": lines.write_prompt(row.prompt or ""),
     }

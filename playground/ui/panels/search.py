@@ -6,8 +6,8 @@ from typing import Any
 import gradio as gr
 from gradio.components import Component
 
-from playground.errors import SpecError
 from playground.analysis.wording import counted
+from playground.errors import SpecError
 from playground.spec import Spec, parse_json
 from playground.ui.panels.panel import Panel, Updates, Values, number_box, read_text, write_number
 
@@ -43,10 +43,11 @@ class SearchPanel(Panel):
                 label="Other settings", placeholder='{"eos_token_id": 13}', elem_classes="dp-mono",
                 info="JSON, with transformers' names. What is left unset comes from the model's config.",
             )  # fmt: skip
+            self.check = gr.Checkbox(label="Also run transformers' generate()", container=False)
 
     @property
     def controls(self) -> list[Component]:
-        return [*self._numbers.values(), *self._switches.values(), self.others]
+        return [*self._numbers.values(), *self._switches.values(), self.others, self.check]
 
     def read(self, values: Values) -> dict[str, Any]:
         others = parse_json((values[self.others] or "").strip() or "{}", "Other settings")
@@ -57,7 +58,7 @@ class SearchPanel(Panel):
         search = {name: value for name, value in search.items() if value is not None}
         for name in search.keys() & others.keys():
             raise SpecError.about(f"search.{name}", others[name], "it is also set in its own box. Keep one of the two.")
-        return {"search": search | others}
+        return {"search": search | others, "check": values[self.check]}
 
     def write(self, spec: Spec) -> Updates:
         search = spec.search.model_dump(exclude_none=True)
@@ -65,7 +66,7 @@ class SearchPanel(Panel):
         for name, radio in self._switches.items():
             value = search.pop(name, None)
             updates[radio] = next(choice for choice, meaning in _SWITCHES[name][1].items() if meaning == value)
-        return updates | {self.others: json.dumps(search) if search else ""}
+        return updates | {self.others: json.dumps(search) if search else "", self.check: spec.check}
 
     def summary(self, spec: Spec) -> str:
         search = spec.search
@@ -74,6 +75,7 @@ class SearchPanel(Panel):
             search.num_beam_groups and counted(search.num_beam_groups, "group"),
             search.do_sample and "sampling",
             search.max_new_tokens and f"{search.max_new_tokens:,} new",
+            spec.check and "checked",
         ]
         return " · ".join(str(part) for part in parts if part) or (
             "custom" if search.model_dump(exclude_none=True) else "auto"

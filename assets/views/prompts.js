@@ -1,0 +1,69 @@
+// A file of prompts under one spec, as a table that sorts.
+
+import { button, card, download, h, longTable, note, show } from "./dom.js";
+import { chip } from "./tokens.js";
+import { clipped, counted, ENDINGS, spelled } from "./words.js";
+
+// What each sorting puts first. Skipped lines come last in all but the file's own order.
+const ORDERS = {
+  Line: (line) => -line.number,
+  Cut: (line) => line.cut ?? -1,
+  Stop: (line) => (line.skipped ? -1 : Number(line.stop !== null)),
+  Violations: (line) => line.violations ?? -1,
+  Miss: (line) => (line.skipped ? -1 : Number(line.miss)),
+};
+
+export function promptsCard({ name, lines, csv }, { onOpen, onClose }) {
+  const body = h("div");
+  const draw = (order, direction) => {
+    const heading = (label) => {
+      const mark = label === order ? (direction > 0 ? " ▾" : " ▴") : "";
+      const again = () =>
+        draw(label, label === order ? -direction : 1)
+          .querySelector(`[data-order=${label}]`)
+          .focus();
+      return button(label + mark, again, { "data-order": label, "aria-label": `Sort by ${label.toLowerCase()}` });
+    };
+    const sorted = lines.toSorted((a, b) => direction * (ORDERS[order](b) - ORDERS[order](a)));
+    const headings = [heading("Line"), "Prompt", "Best output", ...["Cut", "Stop", "Violations", "Miss"].map(heading)];
+    return show(
+      body,
+      longTable(headings, sorted, (line) => cells(line, onOpen), 20),
+    );
+  };
+  draw("Line", 1);
+  const count = (has) => lines.filter(has).length.toLocaleString("en");
+  const save = button("Download as CSV", () => download("prompts-results.csv", csv, "text/csv"));
+  const summary = [
+    counted(lines.length, "line"),
+    `${count((line) => line.cut)} cut`,
+    `${count((line) => line.stop)} stopped`,
+    `${count((line) => line.violations)} with violations`,
+    `${count((line) => line.miss)} of ${count((line) => line.miss !== null)} answers missed`,
+    `${count((line) => line.skipped)} skipped`,
+  ];
+  return card("prompts", name, [save, " ", button("Close", onClose)], note(summary.join(" · ")), body);
+}
+
+function cells(line, onOpen) {
+  const text = (value) => h("span", { dir: "auto" }, clipped(value.slice(0, 400).replaceAll("\n", "↵"), 80));
+  if (line.skipped)
+    return [
+      `${line.number}`,
+      text(line.prompt),
+      h("span", { class: "dp-aside" }, `Skipped: ${line.skipped}`),
+      "",
+      "",
+      "",
+      "",
+    ];
+  return [
+    button(`${line.number}`, () => onOpen(line.run_id), { "aria-label": `Open line ${line.number}` }),
+    text(line.prompt),
+    text(line.output),
+    `${line.cut}`,
+    line.stop === null ? chip("ending", ENDINGS[line.reason]) : chip("stop", `■ “${clipped(spelled(line.stop), 12)}”`),
+    `${line.violations}`,
+    line.miss ? ["✗ expected ", text(line.expected)] : line.miss === false && "✓",
+  ];
+}

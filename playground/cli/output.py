@@ -1,0 +1,25 @@
+"""Where a command's output goes."""
+
+import sys
+from pathlib import Path
+
+from playground.errors import SpecError
+
+
+def require_folder(*files: Path | None) -> None:
+    """Before the work, so that none is lost."""
+    for file in files:
+        if file and (file.is_dir() or not file.parent.is_dir()):
+            raise SpecError(f"{file}: it is a folder, or its folder does not exist. Name a file in a folder that does.")
+
+
+def write(text: str, file: Path | None = None) -> None:
+    """In UTF-8 whatever the locale, to the file or else to standard output."""
+    if not file:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode() + b"\n")
+        return
+    try:
+        file.write_bytes(text.encode())
+    except OSError as error:
+        raise SpecError(f"{file}: cannot be written ({error.strerror}). Choose another place.") from None

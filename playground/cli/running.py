@@ -1,0 +1,91 @@
+"""`playground run`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+from rich.console import Console
+from rich.text import Text
+
+import playground
+from playground.cli import terminal
+from playground.cli.output import require_folder, write
+from playground.errors import SpecError
+from playground.events import Event, Monitor, Progress
+from playground.exports.html import as_html
+from playground.exports.spreadsheet import lines_as_csv, results_as_csv
+from playground.files.entries import read_entries
+from playground.files.prompts import read_prompts, with_prompt
+from playground.files.reading import File
+from playground.limits import LOCAL
+from playground.spec import merge_patch
+
+
+def add_commands(commands: Any) -> None:
+    run = commands.add_parser("run", help="run a spec and show its trace")
+    option = run.add_argument
+    option("spec", type=Path, metavar="SPEC.json")
+    option("--json", action="store_true", help="print JSON instead of coloured tokens")
+    option("--html", type=Path, metavar="OUT", help="also write the views as one offline HTML file")
+    option("--csv", type=Path, metavar="OUT", help="also write the results as CSV")
+    option("--allowed", type=Path, metavar="FILE", help="allowed entries, from text, CSV, TSV or JSON")
+    option("--column", metavar="NAME", help="the heading of the entries' column, or its number if there is no heading")
+    inputs = run.add_mutually_exclusive_group()
+    inputs.add_argument("--prompt", type=Path, metavar="FILE", help="the prompt, from a text file")
+    inputs.add_argument("--prompts", type=Path, metavar="FILE", help="run each prompt of a CSV or JSON Lines file")
+    run.set_defaults(act=_run)
+
+
+def _run(options: Namespace) -> None:
+    given = File.at(options.spec).json()
+    if not isinstance(given, dict):
+        raise SpecError(f"{options.spec}: a spec is an object of named fields, such as model and prompt.")
+    if options.allowed:
+        entries = read_entries(File.at(options.allowed), LOCAL, options.column)
+        given = merge_patch(given, {"allowed": {"entries": entries, "transitions": None}})
+    if options.prompt:
+        given = with_prompt(given, File.at(options.prompt).prompt())
+    require_folder(options.html, options.csv)
+    if options.prompts:
+        return _run_each(given, options)
+    with _showing_progress() as monitor:
+        trace = playground.run(given, monitor.on_event)
+    if options.json:
+        write(trace.model_dump_json())
+    else:
+        terminal.show(trace, Console())
+    for file, writer in ((options.html, as_html), (options.csv, results_as_csv)):
+        if file:
+            write(writer(trace), file)
+    return None
+
+
+def _run_each(given: dict[str, Any], options: Namespace) -> None:
+    if options.html:
+        raise SpecError("--html: it shows one run, and --prompts makes many. Use --csv, or the page.")
+    lines, spec = read_prompts(File.at(options.prompts), LOCAL), LOCAL.parse(with_prompt(given, "."))
+    from playground.engine.tabulating import tabulate
+
+    with _showing_progress() as monitor:
+        unsaved = [replace(line, run_id=None) for line in tabulate(spec, lines, monitor)]
+    if options.json:
+        write(to_json(unsaved).decode())
+    else:
+        terminal.show_lines(unsaved, Console())
+    if options.csv:
+        write(lines_as_csv(unsaved), options.csv)
+
+
+@contextmanager
+def _showing_progress() -> Iterator[Monitor]:
+    with Console(stderr=True).status("Running") as status:
+
+        def report(event: Event) -> None:
+            if isinstance(event, Progress):
+                status.update(Text(event.message))
+
+        yield Monitor(report)

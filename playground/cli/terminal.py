@@ -1,0 +1,117 @@
+"""Traces as coloured tokens, and tables, in a terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from playground.files.prompts import Line
+from playground.trace import CheckedRow, Prompt, Result, Row, Trace, text_of
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f]")
+_TOKEN_STYLES = ("black on grey85", "black on grey74")
+_SHOWN_AT_EACH_END = 60
+
+
+def show(trace: Trace, console: Console) -> None:
+    environment, cost = trace.environment, trace.cost
+    facts = f"{environment.device} · {environment.dtype} · {cost.forward_passes} forward passes · {cost.seconds:.2f} s"
+    console.print(Text.assemble((visible(trace.spec.model), "bold"), f" · {facts}"))
+    for finding in trace.findings:
+        rows = f"Row {', '.join(str(row + 1) for row in finding.rows)}: " if finding.rows and trace.rows[1:] else ""
+        console.print(Text(f"! {rows}{visible(finding.message)}", style="yellow"))
+    for number, row in enumerate(trace.rows, 1):
+        console.print()
+        if trace.rows[1:] or row.decoder_prefix:
+            console.print(_heading(trace, row, number))
+        if row.prompt.ids:
+            console.print(_prompt(row.prompt))
+        for result in row.results:
+            console.print(_result(trace, result))
+        for check in trace.checks:
+            if check.rows[number - 1 :]:
+                console.print(_checked(check.name, check.rows[number - 1]))
+        for place, entry in enumerate((row.ranking or [])[:10], 1):
+            console.print(Text(f"{place:>3}. {entry.with_end:8.3f}  {visible(entry.text)}"))
+
+
+def show_lines(lines: Sequence[Line], console: Console) -> None:
+    headings = ("Line", "Prompt", "Output", "Cut", "Ended by", "Violations", "Miss")
+    rows = [
+        (line.number, line.prompt[:60], f"skipped: {line.skipped}")
+        if line.skipped
+        else (
+            line.number,
+            line.prompt[:60],
+            line.output,
+            line.cut,
+            line.reason,
+            line.violations,
+            f"expected {line.expected}" if line.miss else "",
+        )
+        for line in lines
+    ]
+    show_table(headings, rows, console)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]], console: Console) -> None:
+    table = Table(*(Column(heading, overflow="fold", no_wrap=heading == "Id") for heading in headings), box=None)
+    for row in rows:
+        table.add_row(*(Text(visible(str(cell))) for cell in row))
+    console.print(table)
+
+
+def visible(text: str) -> str:
+    """Model output is untrusted: an escape character must not reach the terminal."""
+    return _UNPRINTABLE.sub(lambda found: "↵" if found.group() == "\n" else repr(found.group())[1:-1], text)
+
+
+def _checked(name: str, row: CheckedRow) -> Text:
+    if not row.cause:
+        return Text(f"{visible(name)} returned the same ids.", style="green")
+    return Text("\n".join(f"{visible(name)}  {visible(text_of(sequence.pieces))}" for sequence in row.sequences))
+
+
+def _heading(trace: Trace, row: Row, number: int) -> Text:
+    roles = zip(row.decoder_prefix, row.decoder_prefix_roles, strict=True)
+    prefix = [f"{visible(trace.vocabulary[token].strip())} ({role})" for token, role in roles]
+    return Text(" · ".join(filter(None, [f"Row {number}", row.language, *prefix])), style="bold")
+
+
+def _prompt(prompt: Prompt) -> Text:
+    line = Text()
+    edges = [0, *(edge for span in prompt.cut for edge in span), len(prompt.ids)]
+    for part, (start, end) in enumerate(pairwise(edges)):
+        pieces = prompt.pieces[start:end]
+        if (hidden := len(pieces) - 2 * _SHOWN_AT_EACH_END) > 0:
+            pieces = [*pieces[:_SHOWN_AT_EACH_END], f" …{hidden:,} tokens… ", *pieces[-_SHOWN_AT_EACH_END:]]
+        if part % 2:
+            line.append(f"[✂ {end - start:,} cut:{visible(text_of(pieces))}]", style="dim strike")
+        else:
+            for index, piece in enumerate(filter(None, pieces)):
+                line.append(visible(piece), style=_TOKEN_STYLES[index % 2])
+    return line
+
+
+def _result(trace: Trace, result: Result) -> Text:
+    finish = result.finish
+    line = Text(f"G{result.group + 1} {result.score:8.3f}  ", style="none")
+    offset = 0
+    for index, piece in enumerate(result.pieces):
+        style = "white on red underline" if index in result.violations else _TOKEN_STYLES[index % 2]
+        for character in piece or "":
+            in_stop = (finish.start or 0) <= offset < (finish.end or 0)
+            line.append(visible(character), style="bold white on magenta" if in_stop else style)
+            offset += 1
+    ending = finish.reason.replace("_", " ")
+    if finish.string:
+        ending = f"stop “{visible(finish.string)}” at characters {finish.start}–{finish.end}"
+    elif finish.token_id is not None:
+        ending += f" {visible(trace.vocabulary[finish.token_id])}"
+    line.append(f"  ■ {ending}", style="magenta")
+    if result.violations:
+        line.append(f"  ✗ outside the mask from step {result.violations[0] + 1}", style="red")
+    return line

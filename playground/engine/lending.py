@@ -1,0 +1,106 @@
+"""A caller's own model and code, lent to the engine for one run."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from playground.decoding.allowed import AskedPosition
+from playground.decoding.plan import Plan
+from playground.decoding.rules import Processor
+from playground.models.card import Card
+from playground.models.reading import Source
+from playground.models.weights import Loaded
+from playground.trace import Caller, Failure, text_of
+
+
+@dataclass
+class Loan:
+    """The caller's code is shown ids as `generate()` would show them: from `starts`, padding included."""
+
+    card: Card
+    loaded: Loaded
+    starts: Tensor  # a row of the batch each: input_ids, or what the decoder starts from
+    heard: list[Source]  # for speech models
+    record: Caller
+    allowed_fn: Callable[[int, Tensor], Any] | None = None
+    processors: Sequence[Processor] = ()
+    criteria: Sequence[Callable[[Tensor, Any], Any]] = ()
+
+    def allowed_after(self, row: int, generated: Sequence[int], in_our_search: bool = False) -> list[int]:
+        """Nothing, where their function raises."""
+        assert self.allowed_fn
+        try:
+            return torch.as_tensor(self.allowed_fn(row, self._ids(row, generated)), dtype=torch.long).tolist()
+        except Exception as error:
+            if in_our_search:
+                self._note(error, row, generated)
+            return []
+
+    def violations(self, row: int, ids: Sequence[int]) -> list[int]:
+        if not self.allowed_fn:
+            return []
+        return [step for step, token in enumerate(ids) if token not in self.allowed_after(row, ids[:step])]
+
+    def processors_for(self, row: int, beams: int, start_length: int) -> list[tuple[str, Processor]]:
+        names = [getattr(processor, "__name__", type(processor).__name__) for processor in self.processors]
+        return [
+            (
+                name + "'" * names[:place].count(name),
+                self._as_one_of_a_batch(own_copy(processor, self.loaded.model, self.card), row, beams, start_length),
+            )
+            for place, (name, processor) in enumerate(zip(names, self.processors, strict=True))
+        ]
+
+    def with_their_code(self, plan: Plan, row: int) -> Plan:
+        if self.allowed_fn:
+            plan = replace(
+                plan, allowed=AskedPosition(lambda ids: self.allowed_after(row, ids, True), ()), enforce=True
+            )
+        if criteria := [own_copy(criterion, self.loaded.model, self.card) for criterion in self.criteria]:
+
+            def is_done(generated: Sequence[int]) -> bool:
+                ids = self._ids(row, generated)[None]
+                try:
+                    return any(bool(torch.as_tensor(criterion(ids, None)).all()) for criterion in criteria)
+                except Exception as error:
+                    self._note(error, row, generated)
+                    return True
+
+            plan = replace(plan, is_done=is_done)
+        return plan
+
+    def _note(self, error: Exception, row: int, generated: Sequence[int]) -> None:
+        prefix = text_of(self.card.output_pieces(generated))
+        failure = Failure(message=f"{type(error).__name__}: {error}", row=row, step=len(generated), prefix=prefix)
+        self.record.failure = self.record.failure or failure
+
+    def _ids(self, row: int, generated: Sequence[int]) -> Tensor:
+        return torch.cat([self.starts[row], self.starts.new_tensor(generated)])
+
+    def _as_one_of_a_batch(self, processor: Processor, row: int, beams: int, start_length: int) -> Processor:
+        """Theirs expects every beam of every row, once a step. The places of the others are filled with copies."""
+        rows = len(self.starts)
+
+        def process(history: Tensor, scores: Tensor) -> Tensor:
+            filled = (torch.arange(beams, device=scores.device) % len(scores)).repeat(rows)
+            generated = history[filled, start_length:]
+            ids = torch.cat([self.starts.to(history.device).repeat_interleave(beams, 0), generated], 1)
+            try:
+                return torch.as_tensor(processor(ids, scores[filled]))[row * beams :][: len(scores)]
+            except Exception as error:
+                self._note(error, row, generated[0].tolist())
+                return torch.full_like(scores, -torch.inf)
+
+        return process
+
+
+def own_copy(code: Any, model: Any, card: Card) -> Any:
+    """Their objects may count steps, so each search gets them as they were. The model is not copied with them."""
+    try:
+        return deepcopy(code, {id(shared): shared for shared in (model, card.vocabulary.tokenizer)})
+    except (TypeError, RuntimeError):
+        return code

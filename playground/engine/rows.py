@@ -1,0 +1,222 @@
+"""One row of a spec, made ready: its tokens, its cut, its prefixes and its entries."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from playground.decoding.allowed import MapState, Position, entry_violations, transition_violations
+from playground.decoding.plan import end_tokens_of
+from playground.decoding.settings import TOKEN_SETTINGS, token_ids_in
+from playground.decoding.truncation import Layout, plan_cut, spans_of
+from playground.engine.entries import Entries, tokenise_entries
+from playground.engine.lending import Loan
+from playground.engine.prefixes import Steering, source_language_of, steering_of
+from playground.errors import SpecError
+from playground.models.audio import read_recording
+from playground.models.card import Card
+from playground.models.chat import chat_layout
+from playground.models.dimensions import decoder_limit, vocabulary_size
+from playground.models.reading import Source
+from playground.spec import READS_PAST_THE_WINDOW, Spec
+from playground.trace import Prompt, Row, Window, text_of
+
+
+@dataclass
+class PreparedRow:
+    record: Row
+    kept: list[int]
+    source: Source | None
+    entries: Entries | None
+    transitions: Mapping[int, Sequence[int]] | None
+    detects_language: bool
+    callers_check: Callable[[Sequence[int]], list[int]] | None = None
+
+    @property
+    def start(self) -> list[int]:
+        """What the decoder has read when the first token is chosen."""
+        return self.record.decoder_prefix if self.source else self.kept
+
+    @property
+    def first_position(self) -> Position | None:
+        if self.transitions is not None:
+            return MapState(self.transitions, self.start[-1], {})
+        return self.entries.trie if self.entries else None
+
+    def violations(self, ids: Sequence[int]) -> list[int]:
+        if self.callers_check:
+            return self.callers_check(ids)
+        if self.entries:
+            return entry_violations(ids, self.entries.ordered)
+        return [] if self.transitions is None else transition_violations(ids, self.transitions, self.start[-1])
+
+
+@dataclass
+class RowMaker:
+    spec: Spec
+    card: Card
+    settings: Mapping[str, Any]
+    window: Window
+    loan: Loan | None
+    _layouts: dict[tuple[str | None, str], Layout] = field(default_factory=dict)
+    _heard: tuple[Prompt, Source] | None = None
+
+    def make(self, index: int) -> PreparedRow:
+        row, where, card = self.spec.rows[index], f"rows[{index}]", self.card
+        two_part = card.config.is_encoder_decoder
+        steering = self._steering(index)
+        decoder_prefix = list(steering.tokens.values())
+        detects = card.hears_audio and bool(card.scheme) and not steering.language and not self.loan
+        self._check_ids(f"{where}.start_token", decoder_prefix)
+        source: Source | None
+        if card.hears_audio:
+            new_tokens = self._new_tokens(len(decoder_prefix) + detects)
+            prompt, source = (Prompt(ids=[], pieces=[]), self.loan.heard[index]) if self.loan else self._hear()
+        else:
+            layout = self._layout(row.prompt, steering.source_tag, f"{where}.prompt" if row.prompt else "prompt")
+            new_tokens = self._new_tokens(len(decoder_prefix) if two_part else len(layout.ids))
+            prompt = self._cut(layout, 0 if two_part or self.window.policy in READS_PAST_THE_WINDOW else new_tokens)
+            source = Source(tuple(prompt.kept_ids())) if two_part else None
+        record = Row(
+            prompt=prompt,
+            decoder_prefix=decoder_prefix,
+            decoder_prefix_roles=list(steering.tokens),
+            source_tag=steering.source_tag or None,
+            language=steering.language,
+            prefix=self._prefix(row.prefix, f"{where}.prefix", new_tokens),
+            max_new_tokens=new_tokens,
+        )
+        transitions = self.spec.allowed.transitions if self.spec.allowed else None
+        callers_check = partial(self.loan.violations, index) if self.loan else None
+        return PreparedRow(
+            record, prompt.kept_ids(), source, self._entries(record), transitions, detects, callers_check
+        )
+
+    def _steering(self, index: int) -> Steering:
+        if self.loan and self.card.config.is_encoder_decoder:
+            first, *given = self.loan.starts[index].tolist()
+            return Steering({"start token": first} | {f"given {place}": token for place, token in enumerate(given, 1)})
+        return steering_of(self.spec.rows[index], f"rows[{index}]", self.card, self.settings)
+
+    def check_spec_ids(self) -> None:
+        for name in TOKEN_SETTINGS:
+            if getattr(self.spec.search, name) is not None:
+                self._check_ids(f"search.{name}", token_ids_in(self.settings[name]))
+        self._check_ids("stop.token_ids", self.spec.stop.token_ids)
+        if allowed := self.spec.allowed:
+            listed = (entry for entry in allowed.entries or () if isinstance(entry, list))
+            self._check_ids("allowed.entries", (token for entry in listed for token in entry))
+            self._check_ids("allowed.transitions", token_ids_in(list((allowed.transitions or {}).items())))
+
+    def _check_ids(self, where: str, ids: Iterable[int]) -> None:
+        size = vocabulary_size(self.card.config)
+        if (largest := max(ids, default=0)) >= size:
+            mismatch = (
+                f" {self.card.tokenizer_mismatch} Choose the model's own." if self.card.tokenizer_mismatch else ""
+            )
+            raise SpecError(
+                f"{where}: holds token id {largest}, but the model's ids run from 0 to {size - 1}.{mismatch}"
+            )
+
+    def _layout(self, own_prompt: str | list[int] | None, tag: str, where: str) -> Layout:
+        if isinstance(own_prompt, list):
+            if tag:
+                raise SpecError.about(
+                    where, own_prompt, f"token ids are read as they are, so {tag!r} cannot go before them. Give text."
+                )
+            self._check_ids(where, own_prompt)
+            return self.card.ids_layout(own_prompt)
+        if (own_prompt, tag) not in self._layouts:
+            source_language = source_language_of(self.spec, self.card)
+            if self.spec.messages and own_prompt is None:
+                layout = chat_layout(self.spec.messages, self.card.vocabulary)
+            else:
+                text = own_prompt or self.spec.prompt or ""
+                layout = self.card.text_layout(text, tag, source_language)
+                if len(layout.protected) == len(layout.ids):
+                    raise SpecError.about(where, text, "the prompt is empty once tokenised. Type some text.")
+            if not getattr(self.card.config, "decoder_vocab_size", None):
+                self._check_ids(f"tokenizer, for the {where}", layout.ids)
+            self._layouts[own_prompt, tag] = layout
+        return self._layouts[own_prompt, tag]
+
+    def _cut(self, layout: Layout, reserved: int) -> Prompt:
+        return Prompt(
+            ids=layout.ids,
+            pieces=layout.pieces,
+            cut=plan_cut(layout, self.window, reserved, self.spec.truncation),
+            protected=spans_of(layout.protected),
+            room=self.window.size and self.window.size - reserved,
+            reserved=reserved,
+        )
+
+    def _hear(self) -> tuple[Prompt, Source]:
+        if not self._heard:
+            source_language_of(self.spec, self.card)
+            heard = read_recording(self.spec.audio or "", self.card.feature_extractor)
+            if heard.cut_seconds and self.window.policy != "right":
+                raise SpecError.about(
+                    "truncation.policy",
+                    self.window.policy,
+                    f"the audio lasts {heard.seconds:.1f} s, {heard.cut_seconds:.1f} s more than the model hears, and "
+                    "only its end can be cut. Shorten it, or use the policy right.",
+                )
+            prompt = Prompt(ids=[], pieces=[], audio_seconds=heard.seconds, audio_cut_seconds=heard.cut_seconds)
+            digest = hashlib.sha256(heard.features.numpy().tobytes()).hexdigest()
+            self._heard = prompt, Source(digest=digest, features=heard.features)
+        return self._heard
+
+    def _new_tokens(self, start_length: int) -> int:
+        count: int = self.settings.get("max_new_tokens") or self.settings["max_length"] - start_length
+        name = "max_new_tokens" if "max_new_tokens" in self.settings else "max_length"
+        if count < 1:
+            raise SpecError.about(
+                "search.max_length",
+                self.settings[name],
+                f"it counts the {start_length} tokens that come before the output, which leaves none to generate. "
+                "Raise it, or use max_new_tokens.",
+            )
+        limit = decoder_limit(self.card.config) if self.card.config.is_encoder_decoder else None
+        if limit and start_length + count > limit:
+            raise SpecError.about(
+                f"search.{name}",
+                self.settings[name],
+                f"the decoder has {limit} positions and its prefix takes {start_length}, so it is "
+                f"{start_length + count - limit} short. Ask for {limit - start_length} new tokens or fewer.",
+            )
+        return count
+
+    def _prefix(self, prefix: str | list[int] | None, where: str, new_tokens: int) -> list[int]:
+        starts_text = self.card.config.is_encoder_decoder
+        ids = self.card.vocabulary.encode(prefix, starts_text) if isinstance(prefix, str) else prefix or []
+        self._check_ids(where, ids)
+        if len(ids) > new_tokens:
+            raise SpecError.about(
+                where,
+                prefix,
+                f"its {len(ids)} tokens count as generated, and only {new_tokens} are allowed. "
+                "Raise search.max_new_tokens.",
+            )
+        return ids
+
+    def _entries(self, record: Row) -> Entries | None:
+        allowed, starts_text = self.spec.allowed, self.card.config.is_encoder_decoder
+        if not allowed or not allowed.entries:
+            return None
+        ending = text_of([record.prompt.pieces[index] for index in record.prompt.kept()[-4:]])
+        record.leading_space = allowed.leading_space and not starts_text and not ending[-1:].isspace()
+        entries = tokenise_entries(
+            self.card.vocabulary,
+            tuple(entry if isinstance(entry, str) else tuple(entry) for entry in allowed.entries),
+            tuple(end_tokens_of(self.settings, self.spec.stop.token_ids)),
+            starts_text,
+            record.leading_space,
+        )
+        self._check_ids("allowed.entries", entries.tokens)
+        record.entry_flags = entries.flags(self.spec.stop.strings, record.max_new_tokens)
+        for flag in record.entry_flags:
+            if allowed.rank and flag.kind == "too_long":
+                problem = f"ranking reads every entry whole, and the longest needs {flag.detail}. Raise it."
+                raise SpecError.about("search.max_new_tokens", record.max_new_tokens, problem)
+        return entries

@@ -1,0 +1,48 @@
+"""Running one spec on each prompt of a file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from playground.engine.jobs import run_in_series
+from playground.errors import SpecError
+from playground.events import Monitor, Progress
+from playground.files.prompts import Line, with_prompt
+from playground.models.card import card_of
+from playground.spec import Spec
+from playground.trace import Trace
+
+
+def tabulate(spec: Spec, lines: Sequence[Line], monitor: Monitor) -> list[Line]:
+    """Each line with its outcome, or with the reason why it was skipped."""
+    card_of(spec.model, spec.tokenizer, spec.revision)  # a model that cannot be had is no fault of the lines
+    base = spec.model_dump(exclude_none=True)
+    outcomes: list[Line] = []
+    for done, line in enumerate(lines):
+        monitor.emit(Progress(f"Line {line.number}", done, len(lines)))
+        if not line.skipped:
+            try:
+                trace = run_in_series(monitor.limits.parse(with_prompt(base, line.prompt)), monitor)
+            except SpecError as error:
+                line = replace(line, skipped=str(error))
+            else:
+                if trace.cancelled:
+                    return outcomes + [
+                        replace(left, skipped=left.skipped or monitor.why_stopped) for left in lines[done:]
+                    ]
+                line = _with_outcome(line, trace)
+        outcomes.append(line)
+    return outcomes
+
+
+def _with_outcome(line: Line, trace: Trace) -> Line:
+    best = trace.rows[0].results[0]
+    return replace(
+        line,
+        run_id=trace.id,
+        output=best.text,
+        cut=trace.rows[0].prompt.cut_count,
+        reason=best.finish.reason,
+        stop=best.finish.string,
+        violations=len(best.violations),
+        miss=None if line.expected is None else line.expected.strip() != best.text.strip(),
+    )

@@ -1,0 +1,1 @@
+"""A run in the forms in which it leaves the playground."""

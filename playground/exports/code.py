@@ -1,0 +1,164 @@
+"""A run as a Python script: for this package, or for plain transformers. Users' text only ever becomes a literal."""
+
+import textwrap
+from pprint import pformat
+from typing import Any
+
+from playground.analysis import as_generate
+from playground.presets import START_TOKEN_MODEL
+from playground.trace import Row, Trace
+
+_READ_AUDIO = """
+with av.open({opened}) as recording:
+    resampler = av.AudioResampler(format="fltp", rate=extractor.sampling_rate)
+    blocks = [block for frame in [*recording.decode(audio=0), None] for block in resampler.resample(frame)]
+samples = np.concatenate([block.to_ndarray().mean(axis=0) for block in blocks])
+features = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt").input_features"""
+_ALLOWED_FN = """
+def allowed_tokens(batch_id, ids):
+    generated = ids[len(start) :].tolist()"""
+_FROM_PREFIX = """\
+    if len(generated) < len(prefix):
+        return [prefix[len(generated)]]"""
+_FROM_ENTRIES = """\
+    longer = [entry for entry in entries if entry[: len(generated)] == generated and entry != generated]
+    following = {{entry[len(generated)] for entry in longer}}
+    return sorted(following) or {ends}  # generate() also asks about finished beams
+"""
+_FROM_MAP = """\
+    return transitions.get(int(ids[-1])) or {ends}  # generate() also asks about finished beams
+"""
+_SHOW = """\
+for ids in sequences[:, len(start) :].tolist():
+    print(tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))"""
+
+
+def repeatable_spec(trace: Trace) -> dict[str, Any]:
+    """What was set, and the seed that was drawn."""
+    spec = trace.spec.model_dump(exclude_defaults=True)
+    if (seed := trace.setting("seed")) is not None:
+        spec["search"] = spec.get("search", {}) | {"seed": seed}
+    return spec
+
+
+def as_playground(trace: Trace) -> str:
+    missing = trace.caller.arguments if trace.caller else ()
+    lines = [
+        *(_comment(f"The run also used {name}, which a spec cannot hold.") for name in missing),
+        "import playground\n",
+        _assigned("spec", repeatable_spec(trace)),
+    ]
+    lines += [
+        "trace = playground.run(spec)",
+        "for row in trace.rows:",
+        "    for result in row.results:",
+        "        print(result.text)",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_transformers(trace: Trace) -> str:
+    """Where transformers cannot express the run, the script is a comment that says why."""
+    obstacles = as_generate.obstacles(trace)
+    obstacles += ["the learned start tokens are not in the hub's model"] * (trace.spec.model == START_TOKEN_MODEL)
+    obstacles += [f"the trace does not hold your {name}" for name in (trace.caller.arguments if trace.caller else ())]
+    if obstacles:
+        return _comment(f"Plain transformers cannot express this run: {', and '.join(obstacles)}.") + "\n"
+    caveats = [why for index in range(len(trace.rows)) for why in as_generate.known_differences(trace, index)]
+    caveats += ["generate() leaves a stop string in the text."] * bool(
+        trace.spec.stop.strings and not trace.spec.stop.include
+    )
+    lines = [*(_comment(f"Unlike the playground: {why}") for why in dict.fromkeys(caveats)), *_loading(trace)]
+    for index, row in enumerate(trace.rows):
+        lines += [f"\n# Row {index + 1}" if trace.rows[1:] else "", *_row(trace, index, row)]
+    return "\n".join(lines) + "\n"
+
+
+def _loading(trace: Trace) -> list[str]:
+    spec, environment = trace.spec, trace.environment
+    kind = "SpeechSeq2Seq" if spec.audio else "Seq2SeqLM" if trace.abilities.encoder_decoder else "CausalLM"
+    source = repr(spec.model) + (f", revision={spec.revision!r}" if spec.revision else "")
+    tokenizer = repr(spec.tokenizer) if spec.tokenizer else source
+    lines = ["import base64\nimport io\n\nimport av\nimport numpy as np"] * bool(spec.audio) + [
+        "import torch",
+        "import transformers",
+    ]
+    lines += ["from peft import PeftModel"] * bool(spec.adapter)
+    lines += [
+        f"\ntokenizer = transformers.AutoTokenizer.from_pretrained({tokenizer})",
+        f"model = transformers.AutoModelFor{kind}.from_pretrained({source}, dtype={environment.dtype!r})",
+        *[f"model = PeftModel.from_pretrained(model, {spec.adapter!r}).merge_and_unload()"] * bool(spec.adapter),
+        *[f"model.to({environment.device!r})"] * (environment.device != "cpu"),
+    ]
+    if spec.audio:
+        embedded = spec.audio.startswith("data:")
+        opened = f"io.BytesIO(base64.b64decode({spec.audio.partition(',')[2]!r}))" if embedded else repr(spec.audio)
+        lines += [
+            f"extractor = transformers.AutoFeatureExtractor.from_pretrained({source})",
+            _READ_AUDIO.format(opened=opened),
+        ]
+    return lines
+
+
+def _row(trace: Trace, index: int, row: Row) -> list[str]:
+    given = ["input_features=features.to(model.device, model.dtype)"]
+    lines = []
+    if not trace.spec.audio:
+        lines = [*_prompt(trace, index, row), "input_ids = torch.tensor([prompt], device=model.device)"]
+        given = ["input_ids=input_ids", "attention_mask=torch.ones_like(input_ids)"]
+    lines.append(_assigned("start", row.decoder_prefix) if row.decoder_prefix else "start = prompt")
+    given += ["decoder_input_ids=torch.tensor([start], device=model.device)"] * bool(row.decoder_prefix)
+    mask = _mask(trace, row)
+    given += ["prefix_allowed_tokens_fn=allowed_tokens"] * bool(mask) + ["tokenizer=tokenizer"] * bool(
+        trace.spec.stop.strings
+    )
+    lines += [*mask, _assigned("settings", as_generate.arguments(trace, row))]
+    # Whisper's own generate() would choose its own prefix.
+    opening = "transformers.GenerationMixin.generate(\n    model,\n" if trace.spec.audio else "model.generate(\n"
+    call = (
+        f"sequences = {opening}" + "".join(f"    {argument},\n" for argument in [*given, "**settings"]) + f")\n{_SHOW}"
+    )
+    seeds = as_generate.seeds(trace)
+    if seeds == [None]:
+        return [*lines, call]
+    return [*lines, f"for seed in {seeds!r}:", textwrap.indent(f"torch.manual_seed(seed)\n{call}", "    ")]
+
+
+def _prompt(trace: Trace, index: int, row: Row) -> list[str]:
+    spec, own = trace.spec, trace.spec.rows[index].prompt
+    if isinstance(own, list) or spec.source_language:
+        lines = [_assigned("prompt", row.prompt.ids)]
+    elif spec.messages and own is None:
+        lines = [_assigned("messages", [message.model_dump() for message in spec.messages])]
+        lines.append('prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]')
+    else:
+        lines = [
+            _assigned("text", (row.source_tag or "") + (own or spec.prompt or "")),
+            'prompt = tokenizer(text)["input_ids"]',
+        ]
+    return lines + [f"del prompt[{start}:{end}]  # the cut" for start, end in reversed(row.prompt.cut)]
+
+
+def _mask(trace: Trace, row: Row) -> list[str]:
+    allowed, ends = trace.spec.allowed, as_generate.end_tokens(trace)[:1]
+    data = [_assigned("prefix", row.prefix)] * bool(row.prefix)
+    if allowed and allowed.mode == "enforce" and row.trie is not None:
+        data, last = (
+            [*data, _assigned("entries", list(map(list, trace.tries[row.trie])))],
+            _FROM_ENTRIES.format(ends=ends),
+        )
+    elif allowed and allowed.mode == "enforce":
+        data, last = [*data, _assigned("transitions", allowed.transitions)], _FROM_MAP.format(ends=ends)
+    else:
+        last = "    return list(range(model.config.get_text_config().vocab_size))\n"
+    return [*data, _ALLOWED_FN, *[_FROM_PREFIX] * bool(row.prefix), last] if data else []
+
+
+def _assigned(name: str, value: Any) -> str:
+    literal = pformat(value, width=112, compact=True, sort_dicts=False)
+    return f"{name} = (\n{textwrap.indent(literal, '    ')}\n)" if "\n" in literal else f"{name} = {literal}"
+
+
+def _comment(text: str) -> str:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return textwrap.fill(printable, 116, initial_indent="# ", subsequent_indent="# ")

@@ -1,0 +1,152 @@
+"""A lesson is one JSON file: its text, a spec for each step, and a recording of what each spec gave."""
+
+import json
+import re
+from functools import lru_cache
+from itertools import chain, count
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+import playground
+from playground.archive import Session, SoundTrace, validated
+from playground.errors import SpecError
+from playground.files.reading import File
+from playground.folders import ASSETS
+from playground.spec import Spec, Text
+
+BUILT_IN = ASSETS / "lessons"
+EXAMPLES = ASSETS / "example.json"  # the first screen's runs, kept as a lesson is
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,60}$")]
+    action: Text  # on its button
+    outcome: Text = ""  # hidden until it is asked for
+    beside: str | None = None  # the earlier step that it is compared with
+    row: Annotated[int, Field(ge=0)] = 0  # the one to look at
+    spec: Spec
+
+
+class Recording(BaseModel):
+    spec: Spec | None = None  # of a refusal; a trace holds its own
+    refusal: Text | None = None
+    trace: SoundTrace | None = None
+
+
+class Lesson(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1] = 1
+    title: Text
+    symptom: Text = ""
+    next: Text = ""  # something to try
+    steps: Annotated[list[Step], Field(min_length=1)]
+    recordings: dict[str, Recording] = {}  # by step
+
+    @model_validator(mode="after")
+    def _steps_have_their_own_names(self) -> Self:
+        names = [step.name for step in self.steps]
+        for place, step in enumerate(self.steps):
+            if step.row >= len(step.spec.rows):
+                raise ValueError(f"the step {step.name} has no row {step.row}; rows count from 0")
+            if step.name in names[:place] or step.beside not in (None, *names[:place]):
+                raise ValueError(
+                    f"the step {step.name} needs a name of its own, and `beside` must name an earlier step"
+                )
+        return self
+
+    @classmethod
+    def of_session(cls, session: Session) -> "Lesson":
+        """Each run is a step, beside the run that it branched from or else the one before it."""
+        names = {run.trace.id: f"run-{number}" for number, run in enumerate(session.runs, 1)}
+        steps = [
+            Step(
+                name=names[run.trace.id],
+                action=f"Run {place + 1}",
+                outcome=run.note,
+                beside=next(
+                    (
+                        names[earlier.trace.id]
+                        for earlier in session.runs[:place]
+                        if earlier.trace.id == run.trace.parent
+                    ),
+                    f"run-{place}" if place else None,
+                ),
+                spec=run.trace.spec,
+            )
+            for place, run in enumerate(session.runs)
+        ]
+        # Without their ids, which are links to the teacher's own runs.
+        unlinked = (run.trace.model_copy(update={"id": names[run.trace.id], "parent": None}) for run in session.runs)
+        return cls(
+            title=session.name,
+            symptom=session.notes,
+            steps=steps,
+            recordings={trace.id: Recording(trace=trace) for trace in unlinked},
+        )
+
+    def step(self, name: str) -> Step:
+        if found := next((step for step in self.steps if step.name == name), None):
+            return found
+        raise SpecError.about("step", name, "the lesson has no such step. Reload the page.")
+
+    def recording(self, step: Step) -> Recording | None:
+        """None if its spec was edited after it was recorded."""
+        recorded = self.recordings.get(step.name, Recording())
+        return recorded if (recorded.trace.spec if recorded.trace else recorded.spec) == step.spec else None
+
+    def record(self) -> None:
+        self.recordings = {step.name: _recorded(step) for step in self.steps}
+
+    def as_json(self) -> str:
+        """The part that people edit is indented, and each recording is one line."""
+        written = {"format": self.format} | self.model_dump(mode="json", exclude={"recordings"}, exclude_defaults=True)
+        lines = [f"    {json.dumps(name)}: {each.model_dump_json()}" for name, each in self.recordings.items()]
+        return (
+            json.dumps(written, indent=2, ensure_ascii=False).removesuffix("\n}")
+            + ',\n  "recordings": {\n'
+            + ",\n".join(lines)
+            + "\n  }\n}\n"
+        )
+
+
+def read_lesson(file: Path) -> Lesson:
+    return _read(file, file.stat().st_mtime_ns if file.exists() else 0)
+
+
+def lesson_files(*folders: Path) -> dict[str, Path]:
+    """By name. A later folder's lesson takes the place of an earlier one's of the same name."""
+    return {file.stem: file for folder in folders for file in sorted(folder.glob("*.json"))}
+
+
+def save_lesson(lesson: Lesson, folder: Path) -> Path:
+    """Under a name made from its title, and never over another file."""
+    stem = "lesson-" + re.sub(r"\W+", "-", lesson.title.lower()).strip("-")[:50]
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = next(file for name in names if not (file := folder / f"{name}.json").exists())
+        file.write_text(lesson.as_json(), "utf-8")
+    except OSError as error:
+        raise SpecError(
+            f"{folder}: the lesson cannot be written there ({error.strerror}). Choose another folder."
+        ) from None
+    return file
+
+
+@lru_cache(maxsize=64)
+def _read(file: Path, _changed: int) -> Lesson:
+    return validated(Lesson, File(file.name, File.at(file).data).json(), file.name)
+
+
+def _recorded(step: Step) -> Recording:
+    try:
+        return Recording(trace=playground.run(step.spec).model_copy(update={"id": step.name}))
+    except SpecError as error:
+        if step.spec.truncation.policy != "refuse" or "refuse" not in str(error):
+            raise SpecError(f"The step {step.name} cannot run. {error}") from None
+        return Recording(spec=step.spec, refusal=str(error))

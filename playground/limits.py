@@ -1,0 +1,108 @@
+"""How much one run may ask for. Everything here is counted before a model loads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from playground.errors import SpecError
+from playground.spec import DEFAULT_NEW_TOKENS, Spec, parse_json
+
+MEGABYTE = 10**6
+
+
+@dataclass(frozen=True)
+class Limits:
+    file_bytes: int  # of a file, a recording, or a spec as JSON
+    characters: int  # of the prompts of all rows; a token id counts as one
+    entries: int  # or successors in a transition map
+    entry_characters: int
+    stops: int
+    settings_ids: int  # in all the lists of token ids among the search settings
+    live_beams: int  # rows × beams
+    generated: int  # rows × beams × new tokens
+    prompts: int  # in one file of them
+    seconds: float | None  # on the model, without loading it or waiting for it
+    whose: str
+
+    @property
+    def body_bytes(self) -> int:
+        """Of an HTTP request, in which a file is base64."""
+        return self.file_bytes * 3 // 2
+
+    def parse(self, given: Spec | Mapping[str, Any] | str) -> Spec:
+        """A checked copy, like `Spec.parse`. What would be slow to check is counted first."""
+        if isinstance(given, str):
+            self.require("spec", len(given), self.body_bytes, "characters of JSON", "Send less")
+            given = parse_json(given, "spec")
+        allowed = given.get("allowed") if isinstance(given, Mapping) else None
+        if isinstance(allowed, Mapping) and isinstance(entries := allowed.get("entries"), list):
+            self.require("allowed.entries", len(entries), self.entries, "entries", "List fewer")
+        spec = Spec.parse(given)
+        self._check_input(spec)
+        self._check_lists(spec)
+        search = spec.search
+        new_tokens = search.max_new_tokens or search.max_length or DEFAULT_NEW_TOKENS
+        self.check_search(len(spec.rows), max(search.num_beams or 1, search.num_return_sequences or 1), new_tokens)
+        return spec
+
+    def check_search(self, rows: int, beams: int, new_tokens: int) -> None:
+        what = f"beams at once ({rows:,} rows × {beams:,} beams)"
+        self.require("search.num_beams", rows * beams, self.live_beams, what, "Use fewer rows or beams")
+        what = f"tokens to generate ({rows:,} rows × {beams:,} beams × {new_tokens:,} new tokens)"
+        self.require("search.max_new_tokens", rows * beams * new_tokens, self.generated, what, "Lower one of the three")
+
+    def require(self, field: str, count: int, limit: int, what: str, remedy: str) -> None:
+        if count > limit:
+            raise SpecError(f"{field}: {count:,} {what} are more than {self.whose} limit of {limit:,}. {remedy}.")
+
+    def _check_input(self, spec: Spec) -> None:
+        shared = len(spec.prompt or "") + sum(len(turn.role) + len(turn.content) for turn in spec.messages or ())
+        characters = sum(len(row.prompt or "") or shared for row in spec.rows)
+        characters += sum(len(row.prefix or "") for row in spec.rows)
+        what = "characters" if len(spec.rows) == 1 else f"characters in {len(spec.rows)} rows"
+        self.require("messages" if spec.messages else "prompt", characters, self.characters, what, "Shorten it")
+        self.require("audio", len(spec.audio or "") * 3 // 4, self.file_bytes, "bytes", "Give a shorter recording")
+
+    def _check_lists(self, spec: Spec) -> None:
+        stops = len(spec.stop.strings) + len(spec.stop.token_ids)
+        self.require("stop", stops, self.stops, "stops", "List fewer")
+        search = spec.search
+        lists = [*(search.bad_words_ids or ()), *(ids for ids, _ in search.sequence_bias or ())]
+        lists += [value for _, value in search if isinstance(value, list)]
+        self.require("search", sum(map(len, lists)), self.settings_ids, "token ids", "List fewer")
+        if allowed := spec.allowed:
+            entries, transitions = allowed.entries or [], allowed.transitions or {}
+            self.require("allowed.entries", len(entries), self.entries, "entries", "List fewer")
+            self.require("allowed.entries", sum(map(len, entries)), self.entry_characters, "characters", "List fewer")
+            successors = sum(len(following) or 1 for following in transitions.values())
+            self.require("allowed.transitions", successors, self.entries, "successors", "List fewer")
+            ranked = allowed.rank * len(entries) * len(spec.rows)
+            self.require("allowed.rank", ranked, self.entries, "scores (entries × rows)", "Rank one row at a time")
+
+
+LOCAL = Limits(
+    file_bytes=300 * MEGABYTE,
+    characters=20_000_000,
+    entries=2_000_000,
+    entry_characters=100_000_000,
+    stops=100_000,
+    settings_ids=1_000_000,
+    live_beams=4_096,
+    generated=1_000_000,
+    prompts=100_000,
+    seconds=None,
+    whose="the",
+)
+PUBLIC = Limits(
+    file_bytes=25 * MEGABYTE,
+    characters=100_000,
+    entries=10_000,
+    entry_characters=500_000,
+    stops=1_000,
+    settings_ids=10_000,
+    live_beams=128,
+    generated=8_192,
+    prompts=200,
+    seconds=30,
+    whose="this public server's",
+)

@@ -1,0 +1,80 @@
+"""Whether a trace's parts agree with one another, so that following its indexes cannot fail or loop."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import chain
+
+from playground.spec import MAX_BEAMS, MAX_NEW_TOKENS, Search
+from playground.trace import FORMAT, Row, Trace
+
+_ALWAYS_SET = {
+    "num_beams",
+    "num_beam_groups",
+    "num_return_sequences",
+    "diversity_penalty",
+    "length_penalty",
+    "do_sample",
+}
+
+
+def require_sound(trace: Trace) -> Trace:
+    """Raises ValueError, as a pydantic validator does."""
+    datetime.fromisoformat(trace.created)
+    trace.model_dump_json()  # refuses half a surrogate pair, wherever it is
+    settings = {
+        name: setting.value
+        for name, setting in trace.settings.items()
+        if name in Search.model_fields and not setting.ignored
+    }
+    Search.model_validate(settings)
+    for part, is_sound in chain(_of_the_whole(trace), *(_of_a_row(trace, row) for row in trace.rows)):
+        if not is_sound:
+            raise ValueError(f"its {part} do not agree with the rest of the trace")
+    return trace
+
+
+def _of_the_whole(trace: Trace) -> Iterator[tuple[str, bool]]:
+    yield "format and fields", trace.format == FORMAT
+    yield "rows", len(trace.rows) == len(trace.spec.rows)
+    yield (
+        "settings",
+        all(
+            trace.setting(name) is not None
+            for name in _ALWAYS_SET | ({"seed"} if trace.setting("do_sample") else set())
+        ),
+    )
+    yield "checks", all(len(check.rows) <= len(trace.rows) for check in trace.checks)
+    returned = (sequence for check in trace.checks for row in check.rows for sequence in row.sequences)
+    yield "checks", all(len(sequence.ids) == len(sequence.pieces) for sequence in returned)
+
+
+def _of_a_row(trace: Trace, row: Row) -> Iterator[tuple[str, bool]]:
+    """Lazily, since each check leans on those before it."""
+    prompt, nodes, labelled = row.prompt, row.nodes, trace.vocabulary.keys()
+    edges = [0, *chain.from_iterable(prompt.cut), len(prompt.ids)]
+    yield "prompt's tokens", len(prompt.ids) == len(prompt.pieces) and edges == sorted(edges)
+    yield (
+        "decoder's first tokens",
+        len(row.decoder_prefix) == len(row.decoder_prefix_roles) and labelled >= set(row.decoder_prefix),
+    )
+    yield "entries", row.trie is None or 0 <= row.trie < len(trace.tries)
+    yield (
+        "nodes",
+        all(
+            -1 <= node.parent < place and 0 <= node.lane < MAX_BEAMS and node.step < MAX_NEW_TOKENS
+            for place, node in enumerate(nodes)
+        ),
+    )
+    yield "nodes", all(node.step == (nodes[node.parent].step + 1 if node.parent >= 0 else 0) for node in nodes)
+    for choice in row.choices:
+        columns = [choice.logprobs, *choice.changes.values(), *filter(None, [choice.taken_by, choice.forbidden])]
+        yield "choices", -1 <= choice.node < len(nodes) and bool(choice.tokens) and labelled >= set(choice.tokens)
+        yield "choices", all(len(column) == len(choice.tokens) for column in columns) and max(choice.logprobs) < 1
+    offered = {(choice.lane, choice.node): choice.tokens for choice in row.choices}
+    yield "nodes and choices", all(node.token in offered.get((node.lane, node.parent), ()) for node in nodes)
+    for result in row.results:
+        yield "results", len(result.ids) == len(result.pieces) == len(result.logprobs) == len(result.nodes)
+        yield "results", all(0 <= node < len(nodes) for node in result.nodes)
+        path = [(nodes[node].lane, nodes[node].parent, nodes[node].token) for node in result.nodes]
+        yield "results", path == [(result.lane, *pair) for pair in zip([-1, *result.nodes], result.ids, strict=False)]
+        yield "results", all(0 <= place < len(result.ids) for place in result.violations)

@@ -1,0 +1,78 @@
+"""The database file: opening it safely, and one connection for each operation."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from playground.store.schema import migrations
+
+PRIVATE_FILE, PUBLIC_FILE = "playground.db", "public.db"
+_BUSY_SECONDS = 10
+_REMEDIES = {
+    "SQLITE_FULL": "Free some space on its disk.",
+    "SQLITE_BUSY": "Close the program that is writing to it.",
+    "SQLITE_READONLY": "Make it and its folder writable.",
+    "SQLITE_CORRUPT": "Restore it from a copy, or move it away to start afresh.",
+    "SQLITE_NOTADB": "Restore it from a copy, or move it away to start afresh.",
+}
+
+
+class StoreError(Exception):
+    """The message names the cause and the remedy."""
+
+
+class Store:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        with self.reading() as database:
+            self._refuse_foreign(database)
+            is_current = not migrations.pending(database)
+        if not is_current:
+            with self._connected() as database:
+                database.enable_wal()
+            with self.writing() as database:
+                migrations.apply(database)
+
+    @contextmanager
+    def reading(self) -> Iterator[Database]:
+        with self._connected() as database:
+            database.conn.execute("begin")  # so that all its queries see one state
+            yield database
+
+    @contextmanager
+    def writing(self) -> Iterator[Database]:
+        with self._connected() as database:
+            database.conn.execute("pragma foreign_keys = on")
+            database.conn.execute("begin immediate")  # a deferred transaction fails at once under contention
+            yield database
+            database.conn.commit()
+
+    def _refuse_foreign(self, database: Database) -> None:
+        known = {migration.name for migration in migrations.pending(Database(memory=True))}
+        applied = {migration.name for migration in migrations.applied(database)}
+        if applied - known:
+            raise StoreError(
+                f"{self.file} was written by a newer playground. Upgrade, or choose another --sessions folder."
+            )
+        if not applied and database.table_names():
+            raise StoreError(f"{self.file} belongs to another program. Choose another --sessions folder.")
+
+    @contextmanager
+    def _connected(self) -> Iterator[Database]:
+        """Handlers move between threads, so no connection is kept."""
+        try:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.file, timeout=_BUSY_SECONDS, isolation_level=None)) as connection:
+                yield Database(connection, execute_plugins=False)
+        except (sqlite3.Error, OSError) as error:
+            kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            remedy = _REMEDIES.get(kind, "Check its disk and its permissions, or choose another --sessions folder.")
+            raise StoreError(f"{self.file} cannot be used: {error}. {remedy}") from error
+
+
+def timestamp(days_ago: float = 0) -> str:
+    return (datetime.now(UTC) - timedelta(days_ago)).isoformat(timespec="microseconds")

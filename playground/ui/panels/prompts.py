@@ -1,0 +1,12 @@
+"""A file of prompts to run under one spec. This is no part of the spec, so it is not a `Panel`."""
+
+import gradio as gr
+
+from playground.ui.components import mounted
+
+
+class PromptsControls:
+    def __init__(self) -> None:
+        with gr.Accordion("Many prompts", open=False, elem_id="panel-prompts", elem_classes="dp-section"):
+            self.file = mounted("prompts_file", "prompts-file")
+            self.start = gr.Button("Run each prompt", size="sm")

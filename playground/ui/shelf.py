@@ -1,0 +1,76 @@
+"""The lessons and examples as the page shows them. A recorded run's id is LESSON.STEP."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from playground.analysis.comparison import compare
+from playground.analysis.decisive import Place, decisive_alone, decisive_pair
+from playground.errors import SpecError
+from playground.lessons import EXAMPLES, Lesson, Recording, Step, lesson_files, read_lesson
+from playground.trace import Trace
+
+
+class Shelf:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = folders
+        self.examples = {f"{EXAMPLES.stem}.{step.name}": step.action for step in read_lesson(EXAMPLES).steps}
+
+    def contents(self) -> list[dict[str, Any]]:
+        """A file that cannot be read is listed with the reason, and spoils no other."""
+        return [_outline(name, file) for name, file in lesson_files(*self._folders).items()]
+
+    def lesson(self, name: str) -> Lesson:
+        if file := self._file(name):
+            return read_lesson(file)
+        raise SpecError.about("lesson", name, "there is none of this name. Reload the page.")
+
+    def recorded(self, run_id: str) -> Trace | None:
+        name, _, step = run_id.rpartition(".")
+        recording = self.recording(name, step) if name and self._file(name) else None
+        return recording.trace if recording else None
+
+    def recording(self, name: str, step: str) -> Recording | None:
+        lesson = self.lesson(name)
+        recording = lesson.recording(lesson.step(step))
+        if recording and recording.trace:
+            return Recording.model_construct(trace=recording.trace.model_copy(update={"id": f"{name}.{step}"}))
+        return recording
+
+    def steps_shown(self, name: str, step: str) -> list[Step]:
+        lesson = self.lesson(name)
+        return [lesson.step(each) for each in (lesson.step(step).beside, step) if each]
+
+    def _file(self, name: str) -> Path | None:
+        return EXAMPLES if name == EXAMPLES.stem else lesson_files(*self._folders).get(name)
+
+
+def scene(steps: Sequence[Step], recordings: Sequence[Recording | None], live: bool) -> dict[str, Any]:
+    """One step, or two side by side, each with its decisive token."""
+    traces = [recording.trace if recording else None for recording in recordings]
+    places: Sequence[Place | None] = [
+        decisive_alone(trace, step.row) if trace else None for step, trace in zip(steps, traces, strict=True)
+    ]
+    differences = []
+    if len(traces) == 2 and traces[0] and traces[1]:
+        differences = compare(traces[0], traces[1]).differences
+        if steps[1].row < len(traces[0].rows):
+            places = decisive_pair(traces[0], traces[1], steps[1].row)
+    sides = [
+        {
+            "step": step.model_dump(exclude_defaults=True),
+            "trace": trace,
+            "refusal": recording and recording.refusal,
+            "place": place,
+        }
+        for step, recording, trace, place in zip(steps, recordings, traces, places, strict=True)
+    ]
+    return {"sides": sides, "differences": differences, "live": live}
+
+
+def _outline(name: str, file: Path) -> dict[str, Any]:
+    try:
+        shown: Any = {"title": True, "symptom": True, "next": True, "steps": {"__all__": {"name", "action"}}}
+        return {"name": name} | read_lesson(file).model_dump(include=shown)
+    except SpecError as error:
+        return {"name": name, "title": file.name, "error": str(error), "steps": []}

@@ -1,0 +1,48 @@
+"""Running a job on a ZeroGPU Space, where the GPU exists only in a forked worker. All that crosses is pickled."""
+
+import multiprocessing
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from queue import SimpleQueue
+from typing import Any
+
+import gradio as gr
+import spaces
+
+from playground.errors import SpecError
+from playground.events import Event, Monitor, Progress
+from playground.limits import PUBLIC, Limits
+
+_SECONDS_TO_LOAD = 20
+_HEARTBEAT_SECONDS = 0.1
+_cancel: Any = multiprocessing.get_context("fork").Event()  # made before any fork, so that every worker shares it
+
+
+@spaces.GPU(duration=int(PUBLIC.seconds or 0) + _SECONDS_TO_LOAD)  # type: ignore[untyped-decorator]
+def _in_the_worker(job: Callable[..., Any], limits: Limits) -> Iterator[tuple[str, Any]]:
+    events: SimpleQueue[Event] = SimpleQueue()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(job, monitor=Monitor(events.put, _cancel, limits))
+        while wait([running], _HEARTBEAT_SECONDS).not_done or not events.empty():
+            yield "events", [events.get() for _ in range(events.qsize())]
+    error = running.exception()
+    yield ("refused", str(error)) if isinstance(error, SpecError) else ("returned", running.result())
+
+
+def on_zero_gpu(job: Callable[..., Any], monitor: Monitor) -> Any:
+    _cancel.clear()
+    monitor.emit(Progress("Waiting for a GPU"))
+    outcome: dict[str, Any] = {}
+    try:
+        # To its end, whatever happens, since that is what gives the GPU back.
+        for kind, data in _in_the_worker(job, monitor.limits):
+            outcome[kind] = data
+            for event in data if kind == "events" else ():
+                monitor.emit(event)
+            if monitor.cancel.is_set():
+                _cancel.set()
+    except gr.Error as error:
+        raise SpecError(f"ZeroGPU: {error.message}") from None
+    if "refused" in outcome:
+        raise SpecError(outcome["refused"])
+    return outcome["returned"]
