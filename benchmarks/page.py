@@ -12,11 +12,11 @@ import time
 from pathlib import Path
 
 from gradio_client import Client
-from playground.html_export import as_html
 from playwright.sync_api import Page, sync_playwright
 
 import playground
 from benchmarks.common import GPT2, PROSE, header, row, timed
+from playground.exports.html import as_html
 from tests.browser import chromium
 from tests.browser.driver import Visitor
 from tests.support.server import serving

@@ -4,6 +4,7 @@ import { button, h, note } from "../views/dom.js";
 import { differencesTable } from "../views/pinned.js";
 import { promptCard } from "../views/prompt.js";
 import { RunView } from "../views/run.js";
+import { clipped } from "../views/words.js";
 import { openRun, openSpec } from "./navigation.js";
 
 // With `hidden`, the last side shows only what the model was given.
@@ -11,7 +12,7 @@ export function sceneView({ sides, differences, live }, hidden = false) {
   const shown = sides.map((side, place) => sideView(side, live, hidden && place === sides.length - 1));
   return [
     differences.length > 0 &&
-      h("div", { class: "dp-card", "data-card": "differences" }, differencesTable(differences, ["Left", "Right"])),
+      h("div", { class: "dp-card", "data-card": "differences" }, differencesTable(differences, ["Before", "After"])),
     h("div", { class: "dp-sides" }, shown),
   ];
 }
@@ -19,6 +20,15 @@ export function sceneView({ sides, differences, live }, hidden = false) {
 export function explore({ trace, step }) {
   if (trace) openRun(trace.id);
   else openSpec(step.spec);
+}
+
+// So that a class can predict the outcome.
+function settings(spec) {
+  const sections = ["truncation", "stop", "rows", "allowed", "search", "pitfalls"].filter((name) => spec[name]);
+  const lines = sections.map((name) =>
+    h("div", {}, h("code", {}, `${name}: ${clipped(JSON.stringify(spec[name]), 240)}`)),
+  );
+  return lines.length > 0 && h("div", { class: "dp-card" }, lines);
 }
 
 function sideView(side, live, hidden) {
@@ -40,7 +50,7 @@ function sideView(side, live, hidden) {
       { class: "dp-stack", "data-side": step.name },
       head,
       h("p", { class: "dp-outcome dp-asked" }, "What will come out?"),
-      given,
+      h("div", { class: "dp-stack" }, given, settings(step.spec)),
     );
   const run = trace && new RunView(trace, { compact: true, first: place }).element;
   const otherwise = refusal

@@ -8,6 +8,7 @@ import { askAsVisitor as ask, hosting } from "./server.js";
 import { sessionCard } from "./session.js";
 
 const AT_FIRST = 100;
+const JSON_TYPE = "application/json";
 let chosen = null;
 
 export const choose = (id) => (chosen = id);
@@ -23,14 +24,17 @@ class Library {
   constructor(root) {
     this.count = AT_FIRST;
     this.asked = 0;
+    this.latest = Promise.resolve();
     [this.report, this.list, this.detail] = [h("div", { role: "status" }), h("div"), h("div")];
     this.search = h("input", {
       type: "search",
       "aria-label": "Search the sessions",
-      placeholder: "Search names, notes, prompts and outputs",
+      placeholder: "Search notes, prompts, outputs",
       oninput: () => this.refresh(),
     });
-    const exportAll = button("Export all", () => this.act(() => exportSessions(null)));
+    const exportAll = button("Export all", () =>
+      this.act(async () => download("sessions.json", await ask({ kind: "export_sessions" }), JSON_TYPE)),
+    );
     const importer = picker("Import", ".json", this.report, (file) => this.import(file));
     const listing = card("sessions", "Sessions", [importer, " ", exportAll], this.search, this.list);
     show(root, this.report, h("div", { class: "dp-two-panes" }, listing, this.detail));
@@ -113,7 +117,9 @@ class Library {
 
   actionsOn(session) {
     const { id } = session;
-    const on = (kind, fields) => ask({ kind, session: id, ...fields });
+    // In order, so that an export or a copy holds the note that was just typed.
+    const on = (kind, fields) =>
+      (this.latest = this.latest.catch(() => {}).then(() => ask({ kind, session: id, ...fields })));
     return {
       // The fields are not redrawn, since the visitor may have gone on to type in the next.
       change: (kind, fields) =>
@@ -126,11 +132,11 @@ class Library {
         }),
       buttons: {
         Duplicate: () => this.act(async () => void (chosen = await on("duplicate"))),
-        Export: () => this.act(() => exportSessions(id)),
+        Export: () => this.act(async () => download(`session-${id}.json`, await on("export_sessions"), JSON_TYPE)),
         "Save as a lesson": () =>
           this.act(async () => {
             const { saved, file } = await on("as_lesson");
-            if (file) download("lesson.json", file, "application/json");
+            if (file) download("lesson.json", file, JSON_TYPE);
             tell("lessons-changed");
             return saved && note(`It is in the Lessons tab, and in ${saved}.`);
           }),
@@ -143,12 +149,4 @@ class Library {
       },
     };
   }
-}
-
-async function exportSessions(session) {
-  download(
-    session ? `session-${session}.json` : "sessions.json",
-    await ask({ kind: "export_sessions", session }),
-    "application/json",
-  );
 }

@@ -16,7 +16,7 @@ export function goneAt(trace, row, step) {
 export function promptCard(trace, step) {
   const byPrompt = Map.groupBy(trace.rows.keys(), (index) => trace.rows[index].prompt.ids.join());
   const first = trace.rows[0].prompt;
-  if (first.audio_seconds !== null) return audioCard(first);
+  if (trace.spec.audio) return audioCard(first, trace.spec.audio);
   const blocks = [...byPrompt.values()].map((indexes) => {
     const row = trace.rows[indexes[0]];
     const lastStep = (row.nodes.at(-1)?.step ?? 0) + 1;
@@ -84,12 +84,16 @@ function absorbed({ absorbed: report }) {
   );
 }
 
-function audioCard({ audio_seconds: seconds, audio_cut_seconds: cut }) {
+function audioCard({ audio_seconds: seconds, audio_cut_seconds: cut }, audio) {
+  if (seconds === null) return card("prompt", "Audio", "given as input_features");
   const heard = h("span", { class: "dp-token" }, `${fixed(seconds - cut, 1)} s heard`);
+  const player =
+    audio.startsWith("data:") &&
+    h("audio", { controls: "", preload: "none", src: audio, "aria-label": "The recording" });
   const lost = cut > 0 && [
     " ",
     h("span", { class: "dp-token", "data-mark": "cut" }, `${fixed(cut, 1)} s`),
     chip("cut", "✂ cut"),
   ];
-  return card("prompt", "Audio", `${fixed(seconds, 1)} s`, tokenLine(heard, lost));
+  return card("prompt", "Audio", `${fixed(seconds, 1)} s`, tokenLine(heard, lost), player);
 }

@@ -109,10 +109,12 @@ class Call:
             return spec | {"prompt": prompts[0]}
         return spec | {"rows": [{"prompt": prompt} for prompt in prompts]}
 
-    def new_tokens(self, start_length: int) -> Any:
-        if (asked := self.setting("max_new_tokens")) is not None:
+    def new_tokens(self, start_length: int) -> int:
+        if (asked := _plain(self.setting("max_new_tokens"))) is not None:
+            if not isinstance(asked, int):
+                raise SpecError.about("max_new_tokens", asked, "this should be a whole number.")
             return asked
-        length = self.setting("max_length")
+        length = _plain(self.setting("max_length"))
         if length is None:
             return _GENERATES_DEFAULT_LENGTH
         if not isinstance(length, int) or length <= start_length:

@@ -14,6 +14,8 @@ from playground.trace import Trace
 
 def tabulate(spec: Spec, lines: Sequence[Line], monitor: Monitor) -> list[Line]:
     """Each line with its outcome, or with the reason why it was skipped."""
+    if own := spec.rows[0].prompt:
+        raise SpecError.about("rows[0].prompt", own, "it would be read in place of the file's prompts. Remove it.")
     card_of(spec.model, spec.tokenizer, spec.revision)  # a model that cannot be had is no fault of the lines
     base = spec.model_dump(exclude_none=True)
     outcomes: list[Line] = []

@@ -30,7 +30,8 @@ _FROM_MAP = """\
 """
 _SHOW = """\
 for ids in sequences[:, len(start) :].tolist():
-    print(tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))"""
+    written = list(takewhile(lambda token: token not in {ends}, ids))
+    print(tokenizer.decode(written, clean_up_tokenization_spaces=False))"""
 
 
 def repeatable_spec(trace: Trace) -> dict[str, Any]:
@@ -79,7 +80,8 @@ def _loading(trace: Trace) -> list[str]:
     kind = "SpeechSeq2Seq" if spec.audio else "Seq2SeqLM" if trace.abilities.encoder_decoder else "CausalLM"
     source = repr(spec.model) + (f", revision={spec.revision!r}" if spec.revision else "")
     tokenizer = repr(spec.tokenizer) if spec.tokenizer else source
-    lines = ["import base64\nimport io\n\nimport av\nimport numpy as np"] * bool(spec.audio) + [
+    lines = ["import base64", "import io"] * bool(spec.audio) + ["from itertools import takewhile\n"]
+    lines += ["import av", "import numpy as np"] * bool(spec.audio) + [
         "import torch",
         "import transformers",
     ]
@@ -113,10 +115,14 @@ def _row(trace: Trace, index: int, row: Row) -> list[str]:
         trace.spec.stop.strings
     )
     lines += [*mask, _assigned("settings", as_generate.arguments(trace, row))]
+    pad = trace.setting("pad_token_id") if trace.spec.stop.strings else None  # which follows a stop in a shorter beam
+    ends = sorted({*as_generate.end_tokens(trace), *([] if pad is None else [pad])})
     # Whisper's own generate() would choose its own prefix.
     opening = "transformers.GenerationMixin.generate(\n    model,\n" if trace.spec.audio else "model.generate(\n"
     call = (
-        f"sequences = {opening}" + "".join(f"    {argument},\n" for argument in [*given, "**settings"]) + f")\n{_SHOW}"
+        f"sequences = {opening}"
+        + "".join(f"    {argument},\n" for argument in [*given, "**settings"])
+        + f")\n{_SHOW.format(ends=ends)}"
     )
     seeds = as_generate.seeds(trace)
     if seeds == [None]:
@@ -155,6 +161,9 @@ def _mask(trace: Trace, row: Row) -> list[str]:
 
 
 def _assigned(name: str, value: Any) -> str:
+    if isinstance(value, dict):
+        items = (f"{key!r}: " + pformat(each, width=100, compact=True, sort_dicts=False) for key, each in value.items())
+        return f"{name} = {{\n" + "".join("    " + item.replace("\n", "\n        ") + ",\n" for item in items) + "}"
     literal = pformat(value, width=112, compact=True, sort_dicts=False)
     return f"{name} = (\n{textwrap.indent(literal, '    ')}\n)" if "\n" in literal else f"{name} = {literal}"
 

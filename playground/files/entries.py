@@ -35,7 +35,9 @@ class EntryFile:
         lines = max(file.data.count(b"\n"), file.data.count(b"\r"))
         limits.require(file.name, lines, limits.entries + 10, "lines", "List fewer entries")
         if file.suffix in (*DELIMITED, *JSON_LINES):
-            return cls(file, table=read_table(file, [heading] if heading else _HEADINGS))
+            return cls(
+                file, table=read_table(file, [heading]) if heading else read_table(file, _HEADINGS[:3], _HEADINGS)
+            )
         return cls(file, [line.rstrip() for line in file.text().split("\n") if line.strip()])
 
     @property
@@ -68,7 +70,7 @@ def read_entries(file: File, limits: Limits, column: str | None = None) -> list[
         return read.entries()
     cells = read.table.first.cells
     if column and numbered:
-        return read.entries(max(int(column), 1) - 1, read.table.has_heading)
+        return read.entries(max(int(column), 1) - 1, read.table.has_heading and len(cells) > 1)
     place = read.table.column([column]) if column else read.evident_column
     if place is None:
         asked = (

@@ -30,7 +30,7 @@ class Line:
 
 def read_prompts(file: File, limits: Limits) -> list[Line]:
     if file.suffix in (*DELIMITED, *JSON_LINES, ".json"):
-        table = read_table(file, _PROMPT)
+        table = read_table(file, _PROMPT[:2], _PROMPT)
         prompt, expected = table.column(_PROMPT), table.column(_EXPECTED)
         if prompt is None:
             first = [cell[:40] for cell in table.first.cells[:12]]

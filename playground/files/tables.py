@@ -19,6 +19,7 @@ NUMBERS_AS_TYPED: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\0"
 _SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 8
 
 csv.field_size_limit(2**31 - 1)  # a prompt can be long
 
@@ -46,17 +47,17 @@ class Table:
         return next((headings.index(_folded(name)) for name in names if _folded(name) in headings), None)
 
 
-def read_table(file: File, headings: Collection[str]) -> Table:
-    """A row that holds one of `headings` is the heading, which also tells the delimiter and where a title ends."""
+def read_table(file: File, sure: Collection[str], likely: Collection[str] = ()) -> Table:
+    """A row that holds one of these names is the heading, which also tells the delimiter and where a title ends."""
     if file.suffix in JSON_LINES:
         lines = enumerate(file.text().split("\n"), 1)
         return objects_as_table(file, [(number, _json_line(line)) for number, line in lines if line.strip()])
     if file.suffix == ".json":
         items = file.json(**NUMBERS_AS_TYPED)
         return objects_as_table(file, list(enumerate(items if isinstance(items, list) else [items], 1)))
-    text, wanted = file.text(), set(map(_folded, headings))
+    text, names = file.text(), (set(map(_folded, sure)), set(map(_folded, likely)))
     delimiters = "\t" if file.suffix != ".csv" and "\t" in text else _DELIMITERS
-    layouts = [layout for delimiter in delimiters + _NO_DELIMITER if (layout := _layout(text, delimiter, wanted))]
+    layouts = [layout for delimiter in delimiters + _NO_DELIMITER if (layout := _layout(text, delimiter, *names))]
     if not layouts:
         raise file.error("it holds no rows.")
     best = max(layouts, key=lambda layout: layout.merit)
@@ -90,21 +91,30 @@ class _Layout(NamedTuple):
     merit: tuple[object, ...]
 
 
-def _layout(text: str, delimiter: str, wanted: set[str]) -> _Layout | None:
+def _layout(text: str, delimiter: str, sure: set[str], likely: set[str]) -> _Layout | None:
     sample = [record.cells for record in islice(_records(text, delimiter, strict=False), _SAMPLE_ROWS)]
     if not sample:
         return None
-    widths = Counter(map(len, sample))
-    usual = max(widths, key=lambda width: (widths[width], width))
-    # Further down, such a word is more likely data than a heading.
-    named = [place for place, cells in enumerate(sample[:5]) if not wanted.isdisjoint(map(_folded, cells))]
+    named = [
+        place for place in range(min(len(sample), _MOST_TITLE_ROWS + 1)) if _is_heading(sample, place, sure, likely)
+    ]
     place = max(named, key=lambda place: len(sample[place]), default=None)
     if place is None:
+        widths = Counter(map(len, sample))
+        usual = max(widths, key=lambda width: (widths[width], width))
         place = next(place for place, cells in enumerate(sample) if len(cells) > 1 or usual == 1)
     width, below = len(sample[place]), sample[place + 1 :]
     too_wide = sum(len(cells) > width for cells in below)
-    mostly_fits = too_wide * 2 <= len(below)
-    return _Layout(delimiter, place, bool(named), (bool(named), mostly_fits and width > 1, -too_wide, width))
+    has_columns = width > 1 and too_wide * 2 <= len(below)
+    merit = (bool(named), _is_well_quoted(text, delimiter, _SAMPLE_ROWS), has_columns, -too_wide, width)
+    return _Layout(delimiter, place, bool(named), merit)
+
+
+def _is_heading(sample: list[list[str]], place: int, sure: set[str], likely: set[str]) -> bool:
+    """A word such as "name" could be data, so it counts only where nothing above it could be."""
+    cells = set(map(_folded, sample[place]))
+    only_titles_above = all(len(above) < len(sample[place]) for above in sample[:place])
+    return bool(cells & sure or (cells & likely and only_titles_above))
 
 
 def _records(text: str, delimiter: str, strict: bool) -> Iterator[Record]:
@@ -127,9 +137,11 @@ def _records(text: str, delimiter: str, strict: bool) -> Iterator[Record]:
         ) from None
 
 
-def _is_well_quoted(text: str, delimiter: str) -> bool:
+def _is_well_quoted(text: str, delimiter: str, rows: int | None = None) -> bool:
     try:
-        return '"' not in text or all(True for _ in csv.reader(io.StringIO(text), delimiter=delimiter, strict=True))
+        return '"' not in text or all(
+            True for _ in islice(csv.reader(io.StringIO(text), delimiter=delimiter, strict=True), rows)
+        )
     except csv.Error:
         return False
 

@@ -5,6 +5,7 @@ from tests.browser import chromium
 from tests.browser.driver import PATIENCE, Visitor
 from tests.support.server import serving
 
+OWN = ("http://127.0.0.1:", "data:", "blob:", "file:")
 expect.set_options(timeout=30_000)
 
 
@@ -21,19 +22,26 @@ def address(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser):
-    """A test fails if the page throws, or asks anything of another host."""
-    page = browser.new_page(viewport={"width": 1440, "height": 1000})
-    page.set_default_timeout(PATIENCE / 2)
-    faults = []
-    page.on("pageerror", faults.append)
-    page.on(
-        "request",
-        lambda sent: sent.url.startswith(("http://127.0.0.1:", "data:", "blob:", "file:")) or faults.append(sent.url),
-    )
-    yield page
-    page.close()
+def new_page(browser):
+    """Each is another person's browser. A test fails if a page throws, or asks anything of another host."""
+    pages, faults = [], []
+
+    def new():
+        pages.append(page := browser.new_page(viewport={"width": 1440, "height": 1000}))
+        page.set_default_timeout(PATIENCE / 2)
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: sent.url.startswith(OWN) or faults.append(sent.url))
+        return page
+
+    yield new
+    for page in pages:
+        page.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
 
 
 @pytest.fixture

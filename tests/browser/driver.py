@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.server import ROOT
+
 PATIENCE = 180_000  # a first run may download its model
 
 
@@ -28,12 +30,15 @@ class Visitor:
         self.box(label).fill(str(text))
 
     def field(self, section, label):
-        """A control in a section, which is opened if need be."""
+        return self.section(section).get_by_label(re.compile(rf"^\s*{re.escape(label)}")).first
+
+    def section(self, section):
+        """It is opened if need be."""
         panel = self.page.locator(f"#panel-{section}")
         if "open" not in panel.locator("> button").get_attribute("class"):
             panel.locator("> button").click()
             self.page.wait_for_timeout(300)  # Gradio fills a section's controls just after it shows them
-        return panel.get_by_label(re.compile(rf"^\s*{re.escape(label)}")).first
+        return panel
 
     def choose_model(self, name):
         self.box("Model").fill(name)
@@ -51,6 +56,25 @@ class Visitor:
             arg=before,
             timeout=PATIENCE,
         )
+
+    def tab(self, name):
+        self.page.get_by_role("tab", name=name).click()
+
+    def upload(self, label, name, data):
+        with self.page.expect_file_chooser() as chooser:
+            self.press(label)
+        chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": data})
+
+    def download(self, button):
+        with self.page.expect_download() as started:
+            self.press(button)
+        return started.value.path().read_bytes()
+
+    def expect_accessible(self, selector):
+        self.page.add_script_tag(path=ROOT / "node_modules" / "axe-core" / "axe.min.js")
+        found = self.page.evaluate("selector => axe.run(selector)", selector)["violations"]
+        serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+        assert [(fault["id"], fault["nodes"][0]["html"]) for fault in serious] == []
 
     def select(self, text):
         self.card("results").locator(".dp-token", has_text=text).first.click()

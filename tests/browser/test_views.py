@@ -3,14 +3,13 @@
 import json
 
 import pytest
-from playground.html_export import as_html
 from playwright.sync_api import expect
 
 from playground import Trace
 from playground.cli import main
+from playground.exports.html import as_html
 from tests.browser.driver import Visitor
 from tests.support.runs import FIXTURES
-from tests.support.server import ROOT
 from tests.support.stock import GPT2
 
 HOSTILE = "<img src=x onerror=window.ran=1>${window.ran=1}{{value}}</script><s>"
@@ -30,7 +29,7 @@ def test_selection_is_shared_and_the_inspector_names_the_cause(visitor):
     visitor.run("Branch from ·completely")
     assert all(output.startswith(" completely") for output in visitor.outputs())
     visitor.run("↰ Parent")
-    expect(page.locator("[data-run=example-cut]")).to_be_visible()
+    expect(page.locator("[data-run='example.cut']")).to_be_visible()
     visitor.card("prompt").locator(".dp-token", has_text="wind").click()
     expect(inspector).to_contain_text("The policy left cut it")
 
@@ -54,6 +53,15 @@ def test_users_text_stays_text(visitor):
     visitor.expect_error(HOSTILE)
     visitor.page.get_by_role("tab", name="Sessions").click()
     expect(visitor.page.get_by_role("link", name=HOSTILE)).to_be_visible()
+    for label in ("Session name", "Notes", "Note on run 1"):
+        visitor.fill(label, HOSTILE + "!")
+    expect(visitor.card("sessions")).to_contain_text(HOSTILE + "!")
+    visitor.press("Save as a lesson")
+    expect(visitor.page.locator("#sessions")).to_contain_text("It is in the Lessons tab")
+    visitor.tab("Lessons")
+    visitor.page.get_by_role("button", name=HOSTILE).click()
+    visitor.press("Run 1")
+    expect(visitor.page.locator(".dp-outcome")).to_have_text(HOSTILE + "!")
     assert visitor.page.evaluate("[window.ran, document.querySelectorAll('img[src=x]').length]") == [None, 0]
 
 
@@ -121,14 +129,19 @@ def test_the_tree_zooms_and_shows_runners_up_and_a_chart_selects(visitor):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_axe_finds_nothing_serious_in_the_views(visitor, scheme):
-    page = visitor.open(f"/?run=example-groups&__theme={scheme}").page
-    page.add_script_tag(path=ROOT / "node_modules" / "axe-core" / "axe.min.js")
+    page = visitor.open(f"/?run=example.groups&__theme={scheme}").page
     for example in ("A cut prompt", "A stop inside a token", "Three start tokens", "A mask violation"):
         visitor.run(example)
         page.wait_for_selector("[data-chart=scores] svg")
-        found = page.evaluate("axe.run('#view')")["violations"]
-        serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
-        assert [(fault["id"], fault["nodes"][0]["html"]) for fault in serious] == []
+        visitor.expect_accessible("#view")
+    visitor.run()
+    visitor.tab("Sessions")
+    expect(visitor.card("session")).to_be_visible()
+    visitor.expect_accessible("#sessions")
+    visitor.tab("Lessons")
+    visitor.press("Cut the wrong end")
+    expect(page.locator("[data-side]")).to_have_count(2)
+    visitor.expect_accessible("#lessons")
 
 
 def test_right_to_left_text_runs_from_the_right(visitor):

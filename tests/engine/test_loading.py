@@ -143,3 +143,11 @@ def test_running_out_of_memory_is_explained_and_the_next_run_works(monkeypatch):
         patched.setattr(tree_scorer.TreeScorer, "logits", exhaust)
         run()
     assert best(run(max_new_tokens=2)).ids
+
+
+def test_a_model_too_large_for_memory_is_refused_before_its_weights_are_read(tmp_path):
+    tiny.save(tmp_path, "llama")
+    edit_json(tmp_path / "config.json", hidden_size=2**20, intermediate_size=2**22)
+    with pytest.raises(SpecError, match=r"does not fit in memory. Its weights take [\d,.]+ GB in float32"):
+        run(str(tmp_path), device="cpu")
+    assert best(run(max_new_tokens=2)).ids

@@ -1,28 +1,14 @@
 import pytest
-from playground.examples import EXAMPLES, recorded_json
 
-import playground
-from playground import Spec, Trace
+from playground import Spec
 from playground.analysis.comparison import compare
 from playground.engine.questions import probe
 from playground.engine.sweeping import sweep
 from playground.events import Monitor
 from tests.support.runs import best, run
-from tests.support.stock import GPT2, SMOL, T5, assert_equal_results
+from tests.support.stock import GPT2, SMOL, T5
 
 DAYS = {"prompt": "Monday, Tuesday, Wednesday,", "max_new_tokens": 4}
-
-
-@pytest.mark.parametrize("run_id", EXAMPLES)
-def test_each_recorded_example_is_what_its_spec_gives(run_id):
-    recorded, live = (
-        Trace.model_validate_json(recorded_json(run_id)),
-        playground.run(EXAMPLES[run_id]["spec"] | {"device": "cpu"}),
-    )
-    assert recorded.spec == Spec.parse(EXAMPLES[run_id]["spec"])
-    assert [found.code for found in recorded.findings] == [found.code for found in live.findings]
-    for then, now in zip(recorded.rows, live.rows, strict=True):
-        assert_equal_results(now.results, [(result.ids, result.score) for result in then.results])
 
 
 @pytest.mark.parametrize("model", [GPT2, T5])
@@ -66,5 +52,5 @@ def test_two_runs_part_for_the_right_reason(change, setting, step, why):
 
 def test_a_sweep_holds_the_drawn_seed_still():
     spec = Spec(model=GPT2, prompt="Rain", search={"do_sample": True, "max_new_tokens": 8})
-    first, again = sweep(spec, "search.temperature", [1.5, 1.5], playground.run, Monitor())
+    first, again = sweep(spec, "search.temperature", [1.5, 1.5], Monitor())
     assert first.text == again.text

@@ -221,7 +221,7 @@ def test_comparing_policies(tiny_model):
     def compare(window):
         spec = {"model": tiny_model("llama"), "prompt": "the old harbour was full of boats by the sea"}
         spec |= {"truncation": {"window": window}, "search": {"max_new_tokens": 4, "min_new_tokens": 4}}
-        return compare_policies(playground.Spec.parse(spec), playground.run, Monitor())
+        return compare_policies(playground.Spec.parse(spec), Monitor())
 
     tight, roomy = compare(8), compare(40)
     assert [point.value for point in tight.points] == list(POLICIES)

@@ -4,9 +4,9 @@ import random
 
 import gradio as gr
 import pytest
-from playground.examples import EXAMPLES
 
 from playground import Spec
+from playground.lessons import BUILT_IN, EXAMPLES, lesson_files, read_lesson
 from playground.ui.form import Form
 
 AWKWARD = ["a", " ", "\n", "\t", "\r", "\\", "n", "[1, 2]", "[]", "7", "龍", "<s>", "${x}"]
@@ -15,7 +15,7 @@ AWKWARD = ["a", " ", "\n", "\t", "\r", "\\", "n", "[1, 2]", "[]", "7", "龍", "<
 @pytest.fixture(scope="module")
 def form():
     with gr.Blocks():
-        return Form()
+        return Form(["m"])
 
 
 def through(form, spec):
@@ -38,7 +38,7 @@ def random_spec(rng):
         "language": "de",
         "start_token": rng.choice([5, text()]),
         "prefix": rng.choice([[4], text()]),
-        "prompt": text(),
+        "prompt": rng.choice([[7, 8], text(), text()]),
     }
     allowed = rng.choice([{"entries": [text(), [3, 4], text()], "rank": True}, {"transitions": {1: [2], 3: []}}])
     search = {
@@ -56,6 +56,7 @@ def random_spec(rng):
         "allowed": allowed | some({"mode": "observe", "leading_space": False}),
         "search": some(search | {"eos_token_id": [1, 2], "sequence_bias": [[[1], 2.0]]}),
         "pitfalls": ["mask_from_pad"],
+        "check": True,
         "dtype": "bfloat16",
         "revision": "v1",
         "source_language": "en",
@@ -70,6 +71,8 @@ def test_random_specs(form):
         assert through(form, spec) == spec
 
 
-def test_the_examples(form):
-    for example in EXAMPLES.values():
-        assert through(form, Spec.parse(example["spec"])) == Spec.parse(example["spec"])
+def test_the_examples_the_lessons_and_a_long_list(form):
+    specs = [step.spec for file in (EXAMPLES, *lesson_files(BUILT_IN).values()) for step in read_lesson(file).steps]
+    long_list = Spec(model="m", prompt="p", allowed={"entries": [f"{number}\n" for number in range(3000)]})
+    for spec in [*(spec for spec in specs if not spec.audio), long_list]:
+        assert through(form, spec) == spec

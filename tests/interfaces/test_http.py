@@ -1,12 +1,18 @@
 import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
 from gradio_client import Client
 from gradio_client.exceptions import AppError
-from playground.store.runs import RunStore
 
+import playground
 from playground import Trace
+from playground.limits import PUBLIC
+from playground.store.database import Store
+from playground.store.library import linked_run
 from tests.support.runs import FIXTURES
 from tests.support.server import serving
 from tests.support.stock import GPT2, WHISPER
@@ -25,9 +31,12 @@ def test_run_returns_the_saved_trace(tmp_path):
             call(client, SPEC | {"prompt": ""})
         returned = call(client, SPEC)
         assert httpx.get(f"{address}/gradio_api/file={tmp_path}/playground.db").status_code == 403
+        assert "--allow-host" in httpx.get(address, headers={"host": "rebound.example"}).text
+        spoken = Trace.model_validate_json(call(client, {"model": WHISPER, "audio": str(FIXTURES / "speech.flac")}))
     trace = Trace.model_validate_json(returned)
     assert trace.rows[0].results[0].text == " Thursday"
-    assert RunStore(tmp_path / "playground.db").trace_json(trace.id) == returned
+    assert linked_run(Store(tmp_path / "playground.db"), trace.id) == trace
+    assert linked_run(Store(tmp_path / "playground.db"), spoken.id).spec.audio.startswith("data:audio/")
 
 
 def test_a_public_server_reads_no_paths_and_keeps_apart_from_private_runs(tmp_path, tiny_model):
@@ -37,6 +46,35 @@ def test_a_public_server_reads_no_paths_and_keeps_apart_from_private_runs(tmp_pa
         for spec in [*refused, {"model": WHISPER, "audio": str(FIXTURES / "speech.flac")}]:
             with pytest.raises(AppError, match="public server"):
                 call(client, spec)
+        with pytest.raises(AppError, match="public server's limit"):
+            call(client, SPEC | {"search": {"num_beams": 256}})
+        too_large = b" " * (PUBLIC.body_bytes + 1)
+        for body in (too_large, iter([too_large])):
+            assert httpx.post(f"{address}/gradio_api/call/run", content=body, timeout=30).status_code == 413
         run_id = json.loads(call(client, SPEC))["id"]
-    assert RunStore(tmp_path / "public.db").trace_json(run_id)
+    assert linked_run(Store(tmp_path / "public.db"), run_id)
     assert not (tmp_path / "playground.db").exists()
+
+
+def test_clients_at_once_each_get_their_solo_result(tmp_path, tiny_model):
+    models = [tiny_model("gpt2"), tiny_model("t5")]
+    search = {"do_sample": True, "max_new_tokens": 8}
+    specs = [
+        {"model": models[seed % 2], "prompt": f"the sea {seed}", "search": search | {"seed": seed}}
+        for seed in range(30)
+    ]
+    with serving(tmp_path, "--public", *(f"--model={model}" for model in models)) as address:
+        client = Client(address, verbose=False)
+        with ThreadPoolExecutor(len(specs)) as threads:
+            traces = [Trace.model_validate_json(text) for text in threads.map(lambda spec: call(client, spec), specs)]
+    for spec, trace in zip(specs, traces, strict=True):
+        assert trace.rows[0].results[0].ids == playground.run(spec).rows[0].results[0].ids
+        assert linked_run(Store(tmp_path / "public.db"), trace.id) == trace
+
+
+def test_a_run_that_cannot_be_saved_is_returned_and_says_so(tmp_path):
+    with serving(tmp_path, "--public") as address, closing(sqlite3.connect(tmp_path / "public.db")) as other:
+        other.execute("create trigger no_room before insert on runs begin select raise(abort, 'disk full'); end")
+        trace = Trace.model_validate_json(call(Client(address, verbose=False), SPEC))
+    assert (trace.rows[0].results[0].text, trace.findings[0].code) == (" Thursday", "not_saved")
+    assert "disk full" in trace.findings[0].message and str(tmp_path) not in trace.findings[0].message

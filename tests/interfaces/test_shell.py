@@ -1,3 +1,4 @@
+import csv
 import json
 import subprocess
 import sys
@@ -7,10 +8,7 @@ import pytest
 
 from playground import Trace
 from playground.cli import main
-from playground.files import read_entries, read_json
 from tests.support.stock import GPT2
-
-ENTRIES = ["café", "007", "NA", "1e3", " New York", "naïve – “quoted”"]
 
 
 @pytest.fixture
@@ -59,10 +57,20 @@ def test_allowed_entries_from_a_file(spec_file, tmp_path, capsys):
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("entries", [ENTRIES, ["café"], ["Zürich", "Genève"], ["a", "bc"]])
-def test_files_read_the_same_however_they_were_saved(tmp_path, encoding, line_end, entries):
-    (tmp_path / "a.txt").write_bytes(line_end.join([*entries, "", ""]).encode(encoding))
-    (tmp_path / "a.json").write_bytes(json.dumps(entries, ensure_ascii=False).encode(encoding))
-    assert read_entries(tmp_path / "a.txt") == read_json(tmp_path / "a.json", "spec") == entries
+def test_a_prompt_from_a_file_and_results_as_csv(spec_file, tmp_path):
+    (tmp_path / "prompt.txt").write_bytes("Friday, Saturday,\r\n".encode("utf-16"))
+    spec = spec_file(stop={"strings": [","]})
+    assert main(["run", spec, "--prompt", str(tmp_path / "prompt.txt"), "--csv", str(tmp_path / "out.csv")]) == 0
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as written:
+        assert [row["text"] for row in csv.DictReader(written)] == [" Sunday"]
+
+
+def test_a_file_of_prompts_runs_into_a_table(spec_file, tmp_path, capsys):
+    rows = ["prompt;expected", "Friday, Saturday,;Sunday", ";nothing", "a " * 30 + "Monday, Tuesday,;June"]
+    (tmp_path / "prompts.csv").write_text("\n".join(rows))
+    spec = spec_file(stop={"strings": [","]}, truncation={"window": 20}, search={"max_new_tokens": 4})
+    assert main(["run", spec, "--prompts", str(tmp_path / "prompts.csv"), "--json"]) == 0
+    hit, empty, missed = json.loads(capsys.readouterr().out)
+    assert (hit["output"], hit["miss"], hit["cut"], hit["stop"]) == (" Sunday", False, 0, ",")
+    assert (empty["number"], "prompt is empty" in empty["skipped"]) == (3, True)
+    assert (missed["miss"], missed["cut"]) == (True, 18)

@@ -4,21 +4,35 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).parents[2]
 
 
+class Address(str):
+    process: subprocess.Popen
+
+
 @contextmanager
-def serving(sessions, *options, **environment):
+def serving(sessions, *options, program=(sys.executable, ROOT / "app.py"), **environment):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    command = [sys.executable, str(ROOT / "app.py"), "--port", str(port), "--sessions", str(sessions), *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as process:
+    command = [*program, "--port", str(port), "--sessions", sessions, *options]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | environment, cwd=tempfile.gettempdir()
+    ) as process:
         try:
-            assert f"127.0.0.1:{port}" in process.stdout.readline()
-            yield f"http://127.0.0.1:{port}"
+            assert any(f"127.0.0.1:{port}" in line for line in process.stdout)
+            address = Address(f"http://127.0.0.1:{port}")
+            address.process = process
+            yield address
         finally:
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(process.pid).children():
+                    child.kill()
             process.kill()

@@ -1,0 +1,238 @@
+"""playground.explain, on the calls that people really make."""
+
+import random
+
+import peft
+import pytest
+import torch
+import transformers
+
+import playground
+from playground import SpecError, Trace
+from playground.models.audio import read_recording
+from playground.soundness import require_sound
+from tests.support import tiny
+from tests.support.runs import FIXTURES, best, codes, finding
+from tests.support.stock import GPT2, T5, WHISPER, stock
+
+DAYS = "Monday, Tuesday, Wednesday,"
+YES, NO, END = 3363, 1400, 50256
+
+
+def explain(text=DAYS, name=GPT2, side="left", mask=True, **kwargs):
+    model, tokenizer = stock(name)[0], transformers.AutoTokenizer.from_pretrained(name, padding_side=side)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    inputs = dict(tokenizer(text, return_tensors="pt", padding=True))
+    if not mask:
+        del inputs["attention_mask"]
+    return require_sound(playground.explain(model, tokenizer, **inputs | {"max_new_tokens": 5} | kwargs))
+
+
+def causes(trace):
+    assert not trace.checks[0].failure
+    return [row.cause for row in trace.checks[0].rows]
+
+
+def yes_or_no(start):
+    return lambda _row, ids: [YES, NO] if len(ids) == start else [END]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama", "mistral-windowed", "bloom", "t5", "bart"])
+def test_random_padded_batches_equal_the_real_call(tiny_model, name):
+    model, tokenizer = stock(tiny_model(name))
+    rng, two_part = random.Random(name), model.config.is_encoder_decoder
+    for _ in range(12):
+        texts = [tiny.TEXT[rng.randrange(40) :][: rng.randint(3, 20)] for _ in range(rng.randint(1, 3))]
+        inputs = tokenizer(texts, return_tensors="pt", padding=True, padding_side="right" if two_part else "left")
+        beams = rng.choice([1, 1, 3])
+        call = {"num_beams": beams, "num_return_sequences": rng.randint(1, beams)}
+        call |= rng.choice([{}, {"max_new_tokens": 6}, {"max_length": 30}])
+        call |= rng.choice(
+            [{}, {"prefix_allowed_tokens_fn": lambda row, ids: [0, 2, *range(3 + int(ids.sum()) % 7 + row, 200, 3)]}]
+        )
+        call |= {name: inputs[name] for name in ("input_ids", "attention_mask")}
+        trace = require_sound(playground.explain(model, tokenizer, **call))
+        real = model.generate(**call)[:, 1 if two_part else inputs["input_ids"].shape[1] :].tolist()
+        ours = [result.ids for row in trace.rows for result in row.results]
+        padded = [ids + [1] * (len(real[0]) - len(ids)) for ids in ours]
+        assert sorted(padded) == sorted(real)  # equal scores may come in either order
+        assert causes(trace) == [None] * len(texts)
+
+
+def test_the_model_and_the_random_state_are_left_as_they_were(tiny_model):
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny_model("gpt2")).train()
+    tokenizer = stock(tiny_model("gpt2"))[1]
+
+    def state():
+        modules = [(type(module), module.training, len(module._forward_hooks)) for module in model.modules()]
+        weights = [(weight.tolist(), weight.requires_grad) for weight in model.parameters()]
+        return (
+            modules,
+            weights,
+            model.config.to_dict(),
+            model.generation_config.to_dict(),
+            torch.get_rng_state().tolist(),
+        )
+
+    before, ids = state(), tokenizer("the old harbour", return_tensors="pt").input_ids
+    trace = playground.explain(model, tokenizer, ids, max_new_tokens=25, do_sample=True, temperature=0.3, seed=1)
+    assert state() == before
+    assert "model.eval()" in causes(trace)[0]
+    model(ids, labels=ids).loss.backward()
+
+
+def test_a_lora_wrapper_and_a_generation_config(tiny_model):
+    base = transformers.AutoModelForCausalLM.from_pretrained(tiny_model("llama"))
+    model = peft.get_peft_model(
+        base, peft.LoraConfig(task_type="CAUSAL_LM", target_modules=["v_proj"], init_lora_weights=False)
+    ).eval()
+    config = transformers.GenerationConfig(num_beams=2, max_new_tokens=7, repetition_penalty=1.3)
+    trace = playground.explain(
+        model, tokenizer=stock(tiny_model("llama"))[1], input_ids=torch.tensor([[40, 41, 42]]), generation_config=config
+    )
+    assert (causes(trace), trace.setting("num_beams"), trace.rows[0].max_new_tokens) == ([None], 2, 7)
+
+
+def test_sampling_and_stop_strings_equal_the_real_call():
+    assert causes(explain(do_sample=True, top_k=20)) == [None]
+    trace = explain([DAYS, "One, two,"], stop_strings="hurs")
+    assert causes(trace) == [None, None] and best(trace).finish.string == "hurs"
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_processor_sees_every_beam_of_the_batch_once_a_step(beams):
+    class Counting(transformers.LogitsProcessor):
+        steps = 0
+
+        def __call__(self, ids, scores):
+            assert ids.shape == (2 * beams, 6 + self.steps) and ids[-1, 0] == END  # the padding too
+            self.steps += 1
+            scores[:beams, 11] = -torch.inf
+            scores[beams:, 13] += 30 * (self.steps == 2)
+            return scores
+
+    processor = Counting()
+    trace = explain([DAYS, "One"], num_beams=beams, logits_processor=transformers.LogitsProcessorList([processor]))
+    assert (causes(trace), processor.steps, trace.caller.failure) == ([None, None], 0, None)
+    assert 11 not in best(trace).ids and trace.rows[1].results[0].ids[1] == 13
+    assert any(None in choice.changes.get("Counting", ()) for choice in trace.rows[0].choices)
+
+
+def test_stopping_criteria_end_a_hypothesis():
+    trace = explain([DAYS, "The"], stopping_criteria=[lambda ids, _scores, **_: ids[:, -1] == 11])
+    assert (best(trace).text, best(trace).finish.reason, causes(trace)) == (" Thursday,", "criteria", [None, None])
+
+
+def test_junk_from_spare_beams_is_checked_against_the_callers_mask():
+    trace = explain("Yes or no?", num_beams=5, num_return_sequences=5, prefix_allowed_tokens_fn=yes_or_no(4))
+    assert sorted(result.ids for result in trace.rows[0].results) == [[NO, END], [YES, END]]
+    theirs = trace.checks[0].rows[0].sequences
+    assert [sequence.differs_at is None for sequence in theirs] == [True, True, False, False, False]
+    assert "spare beam" in finding(trace, "generate_differs").message
+    for sequence in theirs:
+        assert sequence.violations == [
+            step for step, token in enumerate(sequence.ids) if token not in ([END] if step else [YES, NO])
+        ]
+
+
+def test_a_token_that_the_callers_processor_banned_and_generate_wrote():
+    def only_yes(_ids, scores):
+        return scores.masked_fill(torch.arange(scores.shape[1]) != YES, -torch.inf)
+
+    trace = explain(logits_processor=[only_yes], no_repeat_ngram_size=1, max_new_tokens=2)
+    assert (best(trace).ids, best(trace).finish.reason) == ([YES], "dead_end")
+    assert trace.checks[0].rows[0].sequences[0].violations == [1] and "generate_left_mask" in codes(trace)
+
+
+@pytest.mark.parametrize(("answer", "said"), [(list, "returned an empty list"), (lambda: {}["x"], "KeyError: 'x'")])
+def test_an_empty_list_or_an_exception_is_shown_with_its_step_and_prefix(answer, said):
+    trace = explain("Yes or no?", prefix_allowed_tokens_fn=lambda _row, ids: [YES] if len(ids) < 6 else answer())
+    failure = trace.checks[0].failure
+    assert (failure.row, failure.step, failure.prefix) == (0, 2, " Yes Yes") and said in failure.message
+    assert "at step 3, after “ Yes Yes”" in finding(trace, "generate_failed").message
+    assert (best(trace).text, best(trace).finish.reason) == (" Yes Yes", "dead_end")
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ({"text": ["One, two,", DAYS], "side": "right"}, "padded on the right"),
+        ({"text": ["The", DAYS * 4], "mask": False}, "read the padding as text"),
+        ({"mask": False, "pad_token_id": 11}, "masked out the prompt's own tokens with the pad id 11"),
+        ({"text": "a\n", "stop_strings": ["\n\n"]}, "across the end of the prompt"),
+        ({"guidance_scale": 9.0}, "guidance_scale"),
+        ({"text": ["The", "A"], "do_sample": True, "seed": 0, "num_return_sequences": 2}, "one generator"),
+    ],
+)
+def test_the_likely_cause_of_a_difference(call, cause):
+    trace = explain(**call)
+    assert cause in causes(trace)[0]
+    if call.get("mask") is False or "side" in call:
+        alone = call.get("text", [DAYS])[0]
+        assert (
+            best(trace).ids
+            == best(playground.run({"model": GPT2, "prompt": alone, "search": {"max_new_tokens": 5}})).ids
+        )
+
+
+def test_a_prompt_past_the_window_crashes_generate_and_is_cut_here():
+    trace = explain("a " * 1100)
+    assert "IndexError" in trace.checks[0].failure.message and trace.rows[0].prompt.cut
+
+
+def test_groups_are_compared_with_the_two_pad_pitfalls():
+    call = {
+        "num_beams": 6,
+        "num_beam_groups": 3,
+        "diversity_penalty": 1.0,
+        "no_repeat_ngram_size": 3,
+        "early_stopping": True,
+    }
+    trace = explain(
+        "The harbour was", **call, num_return_sequences=6, eos_token_id=13, pad_token_id=13, max_new_tokens=16
+    )
+    real, in_diversity, in_mask = trace.checks
+    assert "transformers 5 cannot run" in real.cannot
+    assert (in_diversity.name, bool(in_diversity.rows[0].cause), in_mask.name, in_mask.rows[0].cause) == (
+        "pad_in_diversity",
+        True,
+        "mask_from_pad",
+        None,
+    )
+
+
+def test_decoder_input_ids_and_whisper():
+    given = torch.tensor([stock(T5)[1]("Das Haus", add_special_tokens=False).input_ids])
+    trace = explain("translate English to German: The house is small.", T5, "right", decoder_input_ids=given)
+    assert (causes(trace), trace.rows[0].decoder_prefix) == ([None], [0, *given[0].tolist()])
+    processor = transformers.AutoProcessor.from_pretrained(WHISPER)
+    features = read_recording(str(FIXTURES / "speech.flac"), processor.feature_extractor).features
+    trace = playground.explain(stock(WHISPER)[0], processor, input_features=features, language="en", max_new_tokens=12)
+    assert (causes(require_sound(trace)), best(trace).text) == ([None], " The weather is beautiful today.")
+
+
+def test_the_trace_is_saved_and_its_spec_runs_again(tmp_path):
+    model, tokenizer = stock(GPT2)
+    odd = torch.tensor([[tokenizer.convert_tokens_to_ids(letter) for letter in "Monday"]])  # no text gives these ids
+    trace = playground.explain(model, tokenizer, input_ids=odd, max_new_tokens=4)
+    trace.save(tmp_path / "trace.json")
+    opened = Trace.model_validate_json((tmp_path / "trace.json").read_bytes())
+    assert opened == trace and best(playground.run(opened.spec)).ids == best(trace).ids
+    assert len(repr(trace)) < 200
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ({}, "input_ids = None"),
+        ({"input_ids": [[1, 2]]}, "should be a tensor"),
+        ({"input_ids": torch.tensor([[1, 2]]), "attention_mask": torch.zeros(1, 2)}, "a 1 in every row"),
+        ({"input_ids": torch.tensor([[1, 2]]), "num_beams": 0}, "num_beams = 0"),
+        ({"input_ids": torch.tensor([[1, 2]]), "max_length": 2}, "leaves none"),
+        ({"input_ids": torch.tensor([[1, 2]]), "max_new_tokens": "many"}, "max_new_tokens = 'many'"),
+        ({"input_ids": torch.tensor([[1, 99999]])}, "99999"),
+    ],
+)
+def test_a_bad_call_gets_a_spec_error(call, message):
+    with pytest.raises(SpecError, match=message):
+        playground.explain(*stock(GPT2), **call)

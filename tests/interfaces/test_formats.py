@@ -1,0 +1,53 @@
+"""What users stored in each released format opens whole. These fixtures never change."""
+
+import json
+import shutil
+
+from playground import Trace
+from playground.archive import read_archive
+from playground.lessons import read_lesson
+from playground.limits import LOCAL
+from playground.store.database import Store
+from playground.store.library import Library
+from tests.support.runs import FIXTURES
+
+
+def stored(name):
+    return json.loads((FIXTURES / name).read_bytes())
+
+
+def assert_contains(now, then):
+    """Later formats may add fields, and may lose none."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_contains(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_contains(*pair)
+    else:
+        assert now == then
+
+
+def test_trace_format_1():
+    trace = stored("trace-format-1.json")
+    assert_contains(Trace.model_validate(trace).model_dump(mode="json"), trace)
+
+
+def test_database_format_1(tmp_path):
+    library = Library(Store(shutil.copy(FIXTURES / "database-format-1.db", tmp_path / "old.db")))
+    assert_contains(
+        library.export(None, LOCAL).model_dump(mode="json")["sessions"], stored("sessions-format-1.json")["sessions"]
+    )
+    assert len(library.sessions("weather")) == len(library.sessions(deleted=True)) == 1
+
+
+def test_sessions_format_1(tmp_path):
+    library, exported = Library(Store(tmp_path / "new.db")), stored("sessions-format-1.json")
+    library.import_(read_archive(exported, "old.json"))
+    assert_contains(library.export(None, LOCAL).model_dump(mode="json")["sessions"], exported["sessions"])
+
+
+def test_lesson_format_1():
+    lesson = read_lesson(FIXTURES / "lesson-format-1.json")
+    assert_contains(lesson.model_dump(mode="json"), stored("lesson-format-1.json"))
+    assert all(lesson.recording(step) for step in lesson.steps)
