@@ -100,11 +100,13 @@ class Explore {
     this.finished = new RunView(trace, { plotly: this.plotly, onRemedy, ask: askOfIt, sharing: this.sharing }).element;
     this.finished.dataset.run = trace.id;
     this.live = null;
-    this.state = [
-      trace.parent && button("↰ Parent", () => this.open(trace.parent), { title: "Open what this branched from" }),
-    ];
+    this.state = [h("span", {}, this.parentButton(trace.parent))];
     this.pin.showing(null);
     show(this.body, this.finished);
+  }
+
+  parentButton(parent) {
+    return parent && button("↰ Parent", () => this.open(parent), { title: "Open what this branched from" });
   }
 
   on_saved(id, label = "saved") {
@@ -131,14 +133,15 @@ class Explore {
     tell("reopened");
   }
 
-  // The next run goes on in its session, if that is the visitor's own.
-  on_reopened(id) {
+  // If it is the visitor's own, the next run goes on in its session, and they may see its parent.
+  async on_reopened(id) {
     this.on_saved(id);
     tell("reopened");
-    askAsVisitor({ kind: "session_of", run: id }).then(
-      (session) => session.id && this.on_session(session),
-      () => {},
-    );
+    const [slot] = this.state;
+    const session = await askAsVisitor({ kind: "session_of", run: id }).catch(() => ({}));
+    if (!session.id) return;
+    show(slot, this.parentButton(session.parent));
+    this.on_session(session);
   }
 
   on_filled() {

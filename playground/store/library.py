@@ -51,7 +51,8 @@ class Library:
     def session_of(self, run_id: str) -> dict[str, str]:
         joined = "sessions join runs on sessions.number = session"
         return self._one(
-            f"select sessions.id, name from {joined} where owner = ? and deleted is null and runs.id = ?", run_id
+            f"select sessions.id, name, parent from {joined} where owner = ? and deleted is null and runs.id = ?",
+            run_id,
         )
 
     def sessions(self, query: str = "", deleted: bool = False, count: int = -1) -> list[dict[str, Any]]:

@@ -75,8 +75,9 @@ class Service:
         return Library(self.store, hashlib.sha256(key.encode(errors="replace")).hexdigest(), self.hosting.quota)
 
     def trace(self, run_id: str) -> Trace:
+        """A public link reads one run alone, so it does not give away the id of that run's parent."""
         if trace := self.shelf.recorded(run_id) or linked_run(self.store, run_id):
-            return trace
+            return trace.model_copy(update={"parent": None}) if self.hosting.public else trace
         wiped = " This Space may have restarted since." * self.hosting.on_space
         raise SpecError.about("run", run_id, f"no run with this id is saved here. Check the link.{wiped}")
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.server import ROOT
 
-PATIENCE = 180_000  # a first run may download its model
+PATIENCE = 40_000  # a first run may download its model
 
 
 class Visitor:
@@ -80,7 +80,7 @@ class Visitor:
         self.card("results").locator(".dp-token", has_text=text).first.click()
 
     def card(self, name):
-        return self.page.locator(f"[data-card={name}]")
+        return self.page.locator(f"[data-card={name}]:visible")
 
     def marked(self, mark):
         return self.page.locator(f"[data-mark={mark}]").all_text_contents()

@@ -36,8 +36,12 @@ def test_a_file_of_prompts_becomes_a_table_that_sorts_and_opens_its_runs(visitor
     visitor.tab("Sessions")
     visitor.upload("Import", "spec.json", json.dumps(spec).encode())
     expect(visitor.card("filled")).to_be_visible()
-    lines = [{"prompt": "Friday, Saturday,", "expected": "Sunday"}, {"prompt": ""}, {"prompt": "a " * 30 + "b"}]
-    lines.append({"prompt": "Monday, Tuesday,", "expected": "June"})
+    lines = [
+        {"prompt": "Tuesday, Wednesday, Thursday,", "expected": "Friday"},
+        {"prompt": ""},
+        {"prompt": "a " * 30 + "b"},
+    ]
+    lines.append({"prompt": "Monday, Tuesday, Wednesday,", "expected": "June"})
     visitor.section("prompts")
     visitor.upload("Choose a file of prompts", "days.jsonl", "\n".join(map(json.dumps, lines)).encode())
     expect(visitor.page.locator("#prompts-file")).to_contain_text("4 prompts, 2 with an expected answer")
@@ -50,4 +54,4 @@ def test_a_file_of_prompts_becomes_a_table_that_sorts_and_opens_its_runs(visitor
         expect(table.locator("tbody td").first).to_have_text(first)
     assert len(visitor.download("Download as CSV").splitlines()) == 5
     visitor.run("Open line 4")
-    assert visitor.outputs() == [" Wednesday,"]
+    assert visitor.outputs() == [" Thursday,"]

@@ -49,7 +49,7 @@ def test_a_session_is_named_searched_copied_deleted_and_moved(page, tmp_path):
         visitor.upload("Import", "all.json", exported.decode().encode("utf-16"))
         expect(items).to_have_count(3)
         assert json.loads(visitor.download("Export all")) == json.loads(exported)
-        assert visitor.open(link).outputs()[0] == " closed to the public"
+        assert visitor.open(link).outputs()[0] == " closed to the public."
 
 
 def test_unsent_edits_survive_a_reload(visitor):

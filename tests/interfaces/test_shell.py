@@ -58,19 +58,19 @@ def test_allowed_entries_from_a_file(spec_file, tmp_path, capsys):
 
 
 def test_a_prompt_from_a_file_and_results_as_csv(spec_file, tmp_path):
-    (tmp_path / "prompt.txt").write_bytes("Friday, Saturday,\r\n".encode("utf-16"))
+    (tmp_path / "prompt.txt").write_bytes("Tuesday, Wednesday, Thursday,\r\n".encode("utf-16"))
     spec = spec_file(stop={"strings": [","]})
     assert main(["run", spec, "--prompt", str(tmp_path / "prompt.txt"), "--csv", str(tmp_path / "out.csv")]) == 0
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as written:
-        assert [row["text"] for row in csv.DictReader(written)] == [" Sunday"]
+        assert [row["text"] for row in csv.DictReader(written)] == [" Friday"]
 
 
 def test_a_file_of_prompts_runs_into_a_table(spec_file, tmp_path, capsys):
-    rows = ["prompt;expected", "Friday, Saturday,;Sunday", ";nothing", "a " * 30 + "Monday, Tuesday,;June"]
+    rows = ["prompt;expected", "Tuesday, Wednesday, Thursday,;Friday", ";nothing", "a " * 30 + "Monday, Tuesday,;June"]
     (tmp_path / "prompts.csv").write_text("\n".join(rows))
     spec = spec_file(stop={"strings": [","]}, truncation={"window": 20}, search={"max_new_tokens": 4})
     assert main(["run", spec, "--prompts", str(tmp_path / "prompts.csv"), "--json"]) == 0
     hit, empty, missed = json.loads(capsys.readouterr().out)
-    assert (hit["output"], hit["miss"], hit["cut"], hit["stop"]) == (" Sunday", False, 0, ",")
+    assert (hit["output"], hit["miss"], hit["cut"], hit["stop"]) == (" Friday", False, 0, ",")
     assert (empty["number"], "prompt is empty" in empty["skipped"]) == (3, True)
     assert (missed["miss"], missed["cut"]) == (True, 18)

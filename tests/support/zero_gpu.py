@@ -35,7 +35,8 @@ def device_service():
 def run_app(app, *arguments):
     import torch
 
-    torch.version.cuda = torch.version.cuda or "12.8"
+    if not torch.version.cuda:  # what `spaces` reads of a CUDA build
+        torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "12.8", None, bool
     from spaces.zero import torch as patched
 
     patched.init = patched.move = lambda *_, **__: None
