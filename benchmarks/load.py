@@ -26,8 +26,8 @@ from tests.support.server import Address, serving
 _SWITCHES = 20
 
 
-def prompt(number: int) -> str:
-    return f"{number}. {PROSE[number * 61 :][:60].strip()}"
+def prompt(number: int, length: int = 60) -> str:
+    return f"{number}. {PROSE[number * 61 :][:length].strip()}"
 
 
 def call(client: Client, spec: dict[str, Any]) -> Any:
@@ -113,7 +113,7 @@ def a_long_day(address: Address, count: int) -> None:
         client = Client(address, verbose=False)
         for number in range(switch * count // _SWITCHES, (switch + 1) * count // _SWITCHES):
             search = {"max_new_tokens": 6, "num_beams": 1 + number % 2}
-            call(client, {"model": (SMOL, GPT2, T5)[switch % 3], "prompt": prompt(100 + number), "search": search})
+            call(client, {"model": (SMOL, GPT2, T5)[switch % 3], "prompt": prompt(number, 240), "search": search})
         client.close()
         resident.append(server.memory_info().rss / 1e9)
     row(

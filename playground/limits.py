@@ -14,9 +14,10 @@ MEGABYTE = 10**6
 class Limits:
     file_bytes: int  # of a file, a recording, or a spec as JSON
     characters: int  # of the prompts of all rows; a token id counts as one
+    turns: int
     entries: int  # or successors in a transition map
     entry_characters: int
-    stops: int
+    stops: int  # strings, and as many token ids
     settings_ids: int  # in all the lists of token ids among the search settings
     live_beams: int  # rows × beams
     generated: int  # rows × beams × new tokens
@@ -34,9 +35,7 @@ class Limits:
         if isinstance(given, str):
             self.require("spec", len(given), self.body_bytes, "characters of JSON", "Send less")
             given = parse_json(given, "spec")
-        allowed = given.get("allowed") if isinstance(given, Mapping) else None
-        if isinstance(allowed, Mapping) and isinstance(entries := allowed.get("entries"), list):
-            self.require("allowed.entries", len(entries), self.entries, "entries", "List fewer")
+        self._check_lengths(given)
         spec = Spec.parse(given)
         self._check_input(spec)
         self._check_lists(spec)
@@ -55,6 +54,22 @@ class Limits:
         if count > limit:
             raise SpecError(f"{field}: {count:,} {what} are more than {self.whose} limit of {limit:,}. {remedy}.")
 
+    def _check_lengths(self, given: object) -> None:
+        lists = {
+            "messages": (self.turns, "turns"),
+            "stop.strings": (self.stops, "stops"),
+            "stop.token_ids": (self.stops, "stops"),
+            "allowed.entries": (self.entries, "entries"),
+            "allowed.transitions": (self.entries, "tokens"),
+            "search.bad_words_ids": (self.settings_ids, "words"),
+            "search.sequence_bias": (self.settings_ids, "sequences"),
+        }
+        for field, (limit, what) in lists.items():
+            value: Any = given
+            for name in field.split("."):
+                value = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+            self.require(field, len(value) if isinstance(value, list | tuple | dict) else 0, limit, what, "List fewer")
+
     def _check_input(self, spec: Spec) -> None:
         shared = len(spec.prompt or "") + sum(len(turn.role) + len(turn.content) for turn in spec.messages or ())
         characters = sum(len(row.prompt or "") or shared for row in spec.rows)
@@ -64,15 +79,12 @@ class Limits:
         self.require("audio", len(spec.audio or "") * 3 // 4, self.file_bytes, "bytes", "Give a shorter recording")
 
     def _check_lists(self, spec: Spec) -> None:
-        stops = len(spec.stop.strings) + len(spec.stop.token_ids)
-        self.require("stop", stops, self.stops, "stops", "List fewer")
         search = spec.search
         lists = [*(search.bad_words_ids or ()), *(ids for ids, _ in search.sequence_bias or ())]
         lists += [value for _, value in search if isinstance(value, list)]
         self.require("search", sum(map(len, lists)), self.settings_ids, "token ids", "List fewer")
         if allowed := spec.allowed:
             entries, transitions = allowed.entries or [], allowed.transitions or {}
-            self.require("allowed.entries", len(entries), self.entries, "entries", "List fewer")
             self.require("allowed.entries", sum(map(len, entries)), self.entry_characters, "characters", "List fewer")
             successors = sum(len(following) or 1 for following in transitions.values())
             self.require("allowed.transitions", successors, self.entries, "successors", "List fewer")
@@ -83,6 +95,7 @@ class Limits:
 LOCAL = Limits(
     file_bytes=300 * MEGABYTE,
     characters=20_000_000,
+    turns=50_000,
     entries=2_000_000,
     entry_characters=100_000_000,
     stops=100_000,
@@ -96,6 +109,7 @@ LOCAL = Limits(
 PUBLIC = Limits(
     file_bytes=25 * MEGABYTE,
     characters=100_000,
+    turns=500,
     entries=10_000,
     entry_characters=500_000,
     stops=1_000,

@@ -1,6 +1,7 @@
 """The `playground` command."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -14,6 +15,7 @@ from playground.store.database import StoreError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000, 20, 100)  # imports and traces make objects by the million, and next to no cycles
     options = parser().parse_args(arguments)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # what matters among its warnings is a finding
     if options.command != "fetch":

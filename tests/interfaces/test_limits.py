@@ -25,6 +25,7 @@ def too_much(limits):
         "allowed.entries: .* characters": {"allowed": {"entries": ["x" * (limits.entry_characters // 9)] * 10}},
         "allowed.transitions": {"allowed": {"transitions": {1: [1] * (limits.entries + 1)}}},
         "allowed.rank": {"allowed": {"entries": ["x"] * (limits.entries // 50), "rank": True}, "rows": [{}] * 64},
+        "messages": {"prompt": None, "messages": [{"role": "user", "content": ""}] * (limits.turns + 1)},
         "stop": {"stop": {"token_ids": [1] * (limits.stops + 1)}},
         "search: .* token ids": {"search": {"suppress_tokens": [1] * (limits.settings_ids + 1)}},
         "search.num_beams": {"rows": [{}] * 64, "search": {"num_beams": 256}},
