@@ -137,7 +137,7 @@ def test_scoring_a_given_answer_with_a_pitfall_on(visitor):
 def test_speech_is_uploaded_transcribed_and_saved_with_the_run(visitor):
     visitor.reset().choose_model(WHISPER)
     expect(visitor.box("Prompt")).to_be_hidden(timeout=PATIENCE)
-    visitor.page.locator("#panel-prompt input[type=file]").set_input_files(FIXTURES / "speech.flac")
+    visitor.page.locator("#panel-prompt input[type=file][accept*=audio]").set_input_files(FIXTURES / "speech.flac")
     expect(visitor.page.locator("#budget")).to_contain_text("s of audio")
     visitor.run()
     expect(visitor.card("results")).to_contain_text("detected language")
