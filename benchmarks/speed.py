@@ -18,6 +18,7 @@ import transformers
 
 import playground
 from benchmarks.common import GPT2, SMOL, T5, WHISPER, fresh_prompt, header, race, row
+from benchmarks.peer import CTranslate2
 from playground.events import Monitor
 from playground.models.audio import read_recording
 from playground.models.card import card_of
@@ -54,12 +55,6 @@ class Contest:
             "packed": lambda given: generate(self.loaded.model, given),
         }
 
-    def ctranslate2(self, folder: str) -> Any:
-        import ctranslate2
-
-        ctranslate2.converters.TransformersConverter(self.name).convert(folder, force=True)
-        return ctranslate2.Generator(folder, compute_type="float32", intra_threads=torch.get_num_threads())
-
 
 def report(label: str, sides: dict[str, Side], make_input: Callable[[], Any], rounds: int) -> dict[str, float]:
     seconds, outputs = race(sides, make_input, rounds)
@@ -80,22 +75,22 @@ def decoder_only(name: str, rounds: int, only: str) -> list[dict[str, float]]:
     contest, ratios = Contest(name), []
     tokenizer = contest.tokenizer
     with tempfile.TemporaryDirectory() as folder:
-        peer = contest.ctranslate2(folder) if find_spec("ctranslate2") else None
+        peer = CTranslate2(name, folder, torch.get_num_threads()) if find_spec("ctranslate2") else None
 
     def sides_for(beams: int, new: int) -> dict[str, Side]:
         search = {"num_beams": beams, "max_new_tokens": new, "min_new_tokens": new}
         sides = contest.sides(lambda text: {"prompt": text}, lambda text: tokenizer(text, return_tensors="pt"), search)
         options = {"beam_size": beams, "num_hypotheses": beams, "max_length": new, "min_length": new}
         if peer:
-            sides["ctranslate2"] = lambda text: peer.generate_batch(
-                [tokenizer.tokenize(text)], include_prompt_in_result=False, **options
-            )
+            sides["ctranslate2"] = lambda text: peer.generate(tokenizer.tokenize(text), options)
         return sides
 
     race(sides_for(2, 4), lambda: "Warming up", 1)
     for label, (tokens, beams, new) in labels.items():
         if only in label:
             ratios.append(report(label, sides_for(beams, new), lambda n=tokens: fresh_prompt(tokenizer, n), rounds))
+    if peer:
+        peer.close()
     return ratios
 
 
@@ -121,7 +116,7 @@ def speech(rounds: int) -> None:
     prefixes = torch.tensor([row.decoder_prefix for row in playground.preview({"model": WHISPER} | spec).rows])
 
     def inputs_of(_: None) -> dict[str, Any]:
-        features = read_recording(SPEECH, contest.card.feature_extractor).features
+        features = read_recording(SPEECH, contest.card.feature_extractor).features()
         return {"input_features": features.expand(3, -1, -1), "decoder_input_ids": prefixes}
 
     sides = contest.sides(lambda _: spec, inputs_of, {"num_beams": 1, "max_new_tokens": 32})

@@ -21,16 +21,17 @@ class Candidate(NamedTuple):
 
 
 class Table(NamedTuple):
-    """One lane's beams by the vocabulary."""
+    """One lane's beams by the vocabulary. A total is its beam's plus its gain, and few are ever added up."""
 
-    totals: Tensor
+    beam_totals: Tensor  # one column
+    gains: Tensor  # log p after the rules and the diversity penalty
     logprobs: Tensor
     ruled: Tensor
 
     def read(self, places: Tensor) -> list[Candidate]:
         """The finite candidates at these flat places, best first, in one transfer from the device."""
-        columns = [tensor.reshape(-1).index_select(0, places) for tensor in self]
-        vocabulary = self.totals.shape[1]
+        columns = [_sums_at(self.gains, self.beam_totals, places), self.logprobs.take(places), self.ruled.take(places)]
+        vocabulary = self.gains.shape[1]
         rows = torch.stack([(places // vocabulary).float(), (places % vocabulary).float(), *columns], 1).tolist()
         found = [Candidate(int(beam), int(token), *values) for beam, token, *values in rows if values[0] != -math.inf]
         if not all(math.isfinite(candidate.total) for candidate in found):
@@ -46,18 +47,39 @@ def top(values: Tensor, count: int) -> Tensor:
     blocks = size // _BLOCK
     if not values.is_cpu or blocks < 4 * count:
         return values.topk(min(count, size)).indices
-    best = values[:, : blocks * _BLOCK].unflatten(1, (blocks, _BLOCK)).amax(2).topk(count, sorted=False).indices
+    best = _peaks(values).topk(count, sorted=False).indices
     places = (best.unsqueeze(2) * _BLOCK + torch.arange(_BLOCK)).flatten(1)
     places = torch.cat([places, torch.arange(blocks * _BLOCK, size).expand(rows, -1)], 1)
     return places.gather(1, values.gather(1, places).topk(count).indices)
 
 
+def top_of_all(values: Tensor, offsets: Tensor, count: int) -> Tensor:
+    """The flat places of the largest of `values + offsets`, a column. Only the best blocks are added up."""
+    rows, size = values.shape
+    blocks = size // _BLOCK
+    if not values.is_cpu or rows * blocks < 4 * count:
+        return (values + offsets).view(-1).topk(min(count, rows * size)).indices
+    best = _peaks(values).add_(offsets).view(-1).topk(count, sorted=False).indices
+    inside = (best // blocks * size + best % blocks * _BLOCK).unsqueeze(1) + torch.arange(_BLOCK)
+    past_the_blocks = torch.arange(0, rows * size, size).unsqueeze(1) + torch.arange(blocks * _BLOCK, size)
+    places = torch.cat([inside.view(-1), past_the_blocks.view(-1)])
+    return places[_sums_at(values, offsets, places).topk(count).indices]
+
+
+def _peaks(values: Tensor) -> Tensor:
+    blocks = values.shape[1] // _BLOCK
+    return torch.amax(values[:, : blocks * _BLOCK].unflatten(1, (blocks, _BLOCK)), 2)
+
+
+def _sums_at(values: Tensor, offsets: Tensor, places: Tensor) -> Tensor:
+    return values.take(places) + offsets.take(places // values.shape[1])
+
+
 def in_order(table: Table, keys: Tensor, count: int) -> Iterator[Candidate]:
-    """The `count` candidates with the largest keys, best total first; then further batches, if the walk goes on."""
-    keys = keys.reshape(1, -1)
+    """The `count` with the largest key plus beam total, best total first; then further batches, if the walk goes on."""
     met: set[tuple[int, int]] = set()
     while True:
-        batch = table.read(top(keys, count)[0])
+        batch = table.read(top_of_all(keys, table.beam_totals, count))
         yield from (candidate for candidate in batch if candidate[:2] not in met)
         if len(batch) < count:
             return
@@ -71,7 +93,7 @@ def draw_one(table: Table, generator: torch.Generator) -> list[Candidate]:
     return table.read(torch.multinomial(probabilities.nan_to_num(1.0), 1, generator=generator)[0])
 
 
-def drawing_keys(totals: Tensor, width: int, generator: torch.Generator) -> Tensor:
-    """Ranking by these keys draws without replacement from softmax(totals), as torch.multinomial does."""
-    noise = totals.new_empty(width, totals.shape[1]).exponential_(generator=generator)[: len(totals)]
-    return totals - noise.clamp_(min=torch.finfo(noise.dtype).tiny).log_()
+def drawing_keys(gains: Tensor, width: int, generator: torch.Generator) -> Tensor:
+    """Ranking by these keys, plus the beams' totals, draws without replacement as torch.multinomial does."""
+    noise = gains.new_empty(width, gains.shape[1]).exponential_(generator=generator)[: len(gains)]
+    return gains - noise.clamp_(min=torch.finfo(noise.dtype).tiny).log_()

@@ -14,6 +14,7 @@ from playground.trace import Choice
 
 ALTERNATIVES = 8
 _DECIMALS = 4
+_ROWS_IN_CACHE = 8  # a processor's, through three passes over them
 
 
 @dataclass(slots=True)
@@ -34,9 +35,9 @@ def choices_of(turns: Sequence[Turn], logprobs: Tensor, ruled: Ruled) -> list[Ch
     stages = torch.stack(
         [scores.gather(1, places) for scores in (logprobs, *(scores for _, scores in ruled.stages))], 1
     )
-    probabilities = logprobs.exp()
-    allowed_shares = _allowed_shares(turns, probabilities)
-    entropies = probabilities.mul_(logprobs).nansum(1).tolist()
+    allowed_shares = _allowed_shares(turns, logprobs)
+    parts = logprobs.split(_ROWS_IN_CACHE) if logprobs.is_cpu else [logprobs]
+    entropies = torch.cat([part.exp().mul_(part).nansum(1) for part in parts]).tolist()
     names = [name for name, _ in ruled.stages]
     choices = []
     for place, (turn, row, scores) in enumerate(zip(turns, tokens, stages.tolist(), strict=True)):
@@ -60,12 +61,12 @@ def choices_of(turns: Sequence[Turn], logprobs: Tensor, ruled: Ruled) -> list[Ch
     return choices
 
 
-def _allowed_shares(turns: Sequence[Turn], probabilities: Tensor) -> list[float]:
+def _allowed_shares(turns: Sequence[Turn], logprobs: Tensor) -> list[float]:
     allowed = [turn.beam.position.ids for turn in turns if turn.beam.position]
     if not allowed:
         return []
-    beams, tokens = flatten_allowed(allowed, probabilities.device)
-    return probabilities.new_zeros(len(turns)).index_add_(0, beams, probabilities[beams, tokens]).tolist()
+    beams, tokens = flatten_allowed(allowed, logprobs.device)
+    return logprobs.new_zeros(len(turns)).index_add_(0, beams, logprobs[beams, tokens].exp()).tolist()
 
 
 def _changes(names: Sequence[str], scores: list[list[float]], shown: list[int]) -> dict[str, list[float | None]]:

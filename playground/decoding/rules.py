@@ -124,8 +124,10 @@ def _processor_table(settings: Mapping[str, Any], context: Context) -> dict[str,
         "no_repeat_ngram_size": hf.NoRepeatNGramLogitsProcessor,
         "encoder_no_repeat_ngram_size": lambda size: hf.EncoderNoRepeatNGramLogitsProcessor(size, source()),
         "bad_words_ids": lambda words: hf.NoBadWordsLogitsProcessor(words, ends or None),
-        "min_length": lambda length: hf.MinLengthLogitsProcessor(length, held_back, device),
-        "min_new_tokens": lambda count: hf.MinNewTokensLengthLogitsProcessor(start, count, held_back, device),
+        "min_length": lambda length: _asked_once(hf.MinLengthLogitsProcessor(length, held_back, device), length),
+        "min_new_tokens": lambda count: _asked_once(
+            hf.MinNewTokensLengthLogitsProcessor(start, count, held_back, device), start + count
+        ),
         "forced_bos_token_id": hf.ForcedBOSTokenLogitsProcessor,
         "forced_eos_token_id": lambda ids: hf.ForcedEOSTokenLogitsProcessor(
             start + context.max_new_tokens, ids, device
@@ -149,11 +151,13 @@ def _processor_table(settings: Mapping[str, Any], context: Context) -> dict[str,
     return {name: make for name, make in table.items() if needs.get(name, True)}
 
 
-def _asked_once(processor: Processor) -> Processor:
-    """For a processor that bans the same tokens at every step, and searches the whole vocabulary to find them."""
+def _asked_once(processor: Processor, until: float = math.inf) -> Processor:
+    """For a processor that bans the same tokens `until` a length, and searches the whole vocabulary to find them."""
     bans: list[Tensor] = []
 
     def ban(history: Any, scores: Any) -> Any:
+        if history.shape[1] >= until:
+            return scores
         if not bans:
             bans.append(processor(history[:1], torch.zeros_like(scores[:1])))
         return scores + bans[0]

@@ -113,14 +113,14 @@ class RowSearch:
         self, lane: Lane, logprobs: Tensor, ruled: Tensor, taken: dict[int, list[int]]
     ) -> Iterable[Candidate]:
         plan = self.plan
-        totals = ruled + ruled.new_tensor([[beam.total] for beam in lane.live])
+        gains = ruled.clone() if taken else ruled
         if taken:
-            counts = totals.new_tensor([len(lanes) for lanes in taken.values()])
-            totals[:, list(taken)] -= plan.settings["diversity_penalty"] * counts
-        table = Table(totals, logprobs, ruled)
+            counts = gains.new_tensor([len(lanes) for lanes in taken.values()])
+            gains[:, list(taken)] -= plan.settings["diversity_penalty"] * counts
+        table = Table(ruled.new_tensor([[beam.total] for beam in lane.live]), gains, logprobs, ruled)
         if lane.generator and plan.one_beam:
             return draw_one(table, lane.generator)
-        keys = drawing_keys(totals, plan.width, lane.generator) if lane.generator else totals
+        keys = drawing_keys(gains, plan.width, lane.generator) if lane.generator else gains
         return in_order(table, keys, draws_per_beam(plan.settings) * plan.width)
 
     def _walk(self, lane: Lane, candidates: Iterable[Candidate], turns: list[Turn], first: int) -> None:

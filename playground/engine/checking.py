@@ -80,7 +80,7 @@ def _check(prepared: Prepared, monitor: Monitor) -> Check:
 def _inputs(row: PreparedRow, model: Any) -> dict[str, Tensor]:
     inputs = {"decoder_input_ids": torch.tensor([row.start], device=model.device)} if row.source else {}
     if row.source and row.source.features is not None:
-        return inputs | {"input_features": row.source.features.to(model.device, model.dtype)}
+        return inputs | {"input_features": row.source.features().to(model.device, model.dtype)}
     ids = torch.tensor([row.kept], device=model.device)
     return inputs | {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
 

@@ -84,7 +84,9 @@ def _loan(model: Any, call: Call, generated: Generated) -> Loan:
         card=call.card,
         loaded=Loaded(model, lent=True),
         starts=generated.starts if hears and generated.starts is not None else call.usual_starts,
-        heard=[Source(digest=str(row), features=clip[None]) for row, clip in enumerate(call.inputs)] if hears else [],
+        heard=[Source(digest=str(row), features=partial(clip.unsqueeze, 0)) for row, clip in enumerate(call.inputs)]
+        if hears
+        else [],
         record=Caller(arguments=[name for name in _NOT_IN_A_SPEC if name in given], masks=CODE[0] in given),
         allowed_fn=given.get("prefix_allowed_tokens_fn"),
         processors=list(given.get("logits_processor", ())),

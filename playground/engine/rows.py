@@ -163,7 +163,7 @@ class RowMaker:
                     "only its end can be cut. Shorten it, or use the policy right.",
                 )
             prompt = Prompt(ids=[], pieces=[], audio_seconds=heard.seconds, audio_cut_seconds=heard.cut_seconds)
-            digest = hashlib.sha256(heard.features.numpy().tobytes()).hexdigest()
+            digest = hashlib.sha256(heard.samples.tobytes()).hexdigest()
             self._heard = prompt, Source(digest=digest, features=heard.features)
         return self._heard
 

@@ -18,9 +18,17 @@ _FORMATS = "wav,w64,aiff,caf,au,flac,mp3,ogg,aac,mov,mp4,m4a,matroska,webm,asf,a
 
 @dataclass(frozen=True)
 class Recording:
-    features: Tensor
+    samples: np.ndarray
+    extractor: Any
     seconds: float
     cut_seconds: float
+
+    def features(self) -> Tensor:
+        """Left to the model's own thread: once a second thread has done parallel work in torch, all of it is slower."""
+        features: Tensor = self.extractor(
+            self.samples, sampling_rate=self.extractor.sampling_rate, return_tensors="pt"
+        )["input_features"]
+        return features
 
 
 def read_recording(audio: str, extractor: Any) -> Recording:
@@ -43,5 +51,4 @@ def read_recording(audio: str, extractor: Any) -> Recording:
         ) from None
     if not count:
         raise SpecError.about("audio", audio, "the recording is empty. Give one with sound in it.")
-    features = extractor(np.concatenate(kept)[:limit], sampling_rate=rate, return_tensors="pt")["input_features"]
-    return Recording(features, count / rate, max(count - limit, 0) / rate)
+    return Recording(np.concatenate(kept)[:limit], extractor, count / rate, max(count - limit, 0) / rate)

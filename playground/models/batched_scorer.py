@@ -120,7 +120,7 @@ class BatchedScorer(ModelScorer):
     def _encode(self, readings: list[Reading]) -> None:
         readings.sort(key=lambda reading: reading.source.ids if reading.source else ())
         sources = [reading.source for reading in readings if reading.source]
-        if features := [source.features for source in sources if source.features is not None]:
+        if features := [source.features() for source in sources if source.features is not None]:
             inputs = {"input_features": torch.cat(features).to(self.device, self.model.dtype)}
         else:
             # Some encoders count positions by skipping the pad id; padding on the right disturbs none.

@@ -19,7 +19,7 @@ from transformers.pytorch_utils import Conv1D
 Product = Callable[[Tensor], Tensor]
 
 _USUAL_ROWS = 4
-_FEW_ROWS = 7
+_FEW_ROWS, _SOME_ROWS = 7, 20  # how far the 16-bit copy wins depends on the processor
 
 
 def _full_width(weight: Tensor, bias: Tensor | None) -> Product:
@@ -30,7 +30,9 @@ def _full_width(weight: Tensor, bias: Tensor | None) -> Product:
 
 def _half_width(weight: Tensor, bias: Tensor | None) -> Product:
     packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
-    multiply = torch.ops.quantized.linear_dynamic_fp16.default
+    multiply = (
+        torch.ops.quantized.linear_dynamic_fp16.default.op
+    )  # past a wrapper that inspects the arguments each time
     return lambda inputs: multiply(inputs, packed)
 
 
@@ -42,8 +44,8 @@ def fits_sixteen_bits(weight: Tensor) -> bool:
 
 
 class Packed(nn.Module):
-    def __init__(self, layers: Sequence[Any], halve: bool) -> None:
-        """Several layers that read the same input become one product."""
+    def __init__(self, layers: Sequence[Any], few_rows: int) -> None:
+        """Several layers that read the same input become one product. Up to `few_rows`, it may read 16 bits."""
         super().__init__()
         weights = [layer.weight.T if isinstance(layer, Conv1D) else layer.weight for layer in layers]
         joined = torch.cat(weights) if weights[1:] else weights[0].contiguous()
@@ -54,8 +56,8 @@ class Packed(nn.Module):
             pairs = zip(layers, self.widths, strict=True)
             bias = torch.cat([torch.zeros(width) if layer.bias is None else layer.bias for layer, width in pairs])
         self._for_many = _full_width(joined, bias)
-        self._for_few = _half_width(joined, bias) if halve and fits_sixteen_bits(joined) else self._for_many
-        self._few = _FEW_ROWS * joined.shape[1]
+        self._for_few = _half_width(joined, bias) if few_rows and fits_sixteen_bits(joined) else self._for_many
+        self._few = few_rows * joined.shape[1]
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.numel() <= self._few:
@@ -87,17 +89,19 @@ def pack(model: nn.Module, siblings: Sequence[Sequence[str]], may_halve: bool) -
     """`siblings` name the layers of one module that always read the same input, in the order that it calls them."""
     if not _beats(_full_width, _stock):
         return
-    halve = may_halve and _beats(_half_width, _full_width)
+    few_rows = 0
+    if may_halve and _beats(_half_width, _full_width):
+        few_rows = _SOME_ROWS if _beats(_half_width, _full_width, _SOME_ROWS - 4) else _FEW_ROWS
     for path, module in list(model.named_modules()):
         children = {name: child for name, child in module.named_children() if type(child) in (nn.Linear, Conv1D)}
         reads_two_inputs = path.endswith(("encoder_attn", "EncDecAttention", "crossattention"))
         for names in siblings:
             if not reads_two_inputs and all(name in children for name in names):
-                packed, shared = Packed([children.pop(name) for name in names], halve), dict[str, Any]()
+                packed, shared = Packed([children.pop(name) for name in names], few_rows), dict[str, Any]()
                 for place, name in enumerate(names):
                     setattr(module, name, Sibling(packed, place, shared))
         for name in list(children):
-            setattr(module, name, Packed([children.pop(name)], halve))
+            setattr(module, name, Packed([children.pop(name)], few_rows))
 
 
 def _stock(weight: Tensor, bias: Tensor | None) -> Product:
@@ -105,11 +109,13 @@ def _stock(weight: Tensor, bias: Tensor | None) -> Product:
 
 
 @cache
-def _beats(candidate: Callable[[Tensor, None], Product], rival: Callable[[Tensor, None], Product]) -> bool:
+def _beats(
+    candidate: Callable[[Tensor, None], Product], rival: Callable[[Tensor, None], Product], rows: int = 2
+) -> bool:
     """Whether it exists here, gives the same numbers, and is faster on more weights than a cache holds."""
     generator = torch.Generator().manual_seed(0)
     weight = torch.randn(4096, 1024, generator=generator).half().float()
-    inputs = torch.randn(2, 1024, generator=generator)
+    inputs = torch.randn(rows, 1024, generator=generator)
     try:
         ours, theirs = ([make(weight.clone(), None) for _ in range(3)] for make in (candidate, rival))
         if not torch.allclose(ours[0](inputs), theirs[0](inputs), atol=1e-3):

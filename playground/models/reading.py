@@ -1,7 +1,7 @@
 """What the scorers share: the model's inputs, and counting its forward passes."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,7 @@ class Source:
 
     ids: tuple[int, ...] = ()
     digest: str = ""
-    features: Tensor | None = field(default=None, compare=False)
+    features: Callable[[], Tensor] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.server import ROOT
 
-PATIENCE = 40_000  # a first run may download its model
+PATIENCE = 180_000  # a first run may download its model
 
 
 class Visitor:

@@ -206,7 +206,7 @@ def test_decoder_input_ids_and_whisper():
     trace = explain("translate English to German: The house is small.", T5, "right", decoder_input_ids=given)
     assert (causes(trace), trace.rows[0].decoder_prefix) == ([None], [0, *given[0].tolist()])
     processor = transformers.AutoProcessor.from_pretrained(WHISPER)
-    features = read_recording(str(FIXTURES / "speech.flac"), processor.feature_extractor).features
+    features = read_recording(str(FIXTURES / "speech.flac"), processor.feature_extractor).features()
     trace = playground.explain(stock(WHISPER)[0], processor, input_features=features, language="en", max_new_tokens=12)
     assert (causes(require_sound(trace)), best(trace).text) == ([None], " The weather is beautiful today.")
 

@@ -1,10 +1,12 @@
 """Tuned layers give the stock layers' numbers, whether or not this processor would choose them."""
 
 import copy
+import itertools
 
 import pytest
 import torch
 
+from playground.decoding.candidates import top, top_of_all
 from playground.models import packing, tuning
 from tests.support import tiny
 from tests.support.runs import best, forget_everything, run
@@ -13,7 +15,7 @@ from tests.support.stock import stock
 pytestmark = pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="x86 only")
 
 
-@pytest.mark.parametrize("tokens", [3, 20])
+@pytest.mark.parametrize("tokens", [3, 24])
 @pytest.mark.parametrize("name", [*tiny.TREE_MODELS, *tiny.TWO_PART_MODELS])
 def test_tuned_equals_stock(tiny_model, name, tokens, monkeypatch):
     monkeypatch.setattr(packing, "_beats", lambda *_: True)
@@ -45,3 +47,14 @@ def test_right_guesses_save_passes_and_change_nothing():
 
 def test_guesses_stay_inside_the_position_table():
     assert len(best(run(prompt="a b " * 600 + "a", max_new_tokens=6, min_new_tokens=6)).ids) == 6
+
+
+def test_the_search_by_blocks_finds_what_a_whole_sort_finds():
+    generator = torch.Generator().manual_seed(0)
+    for rows, size, count in itertools.product([1, 3, 40], [50, 1024, 5001], [1, 8, 70]):
+        values, offsets = torch.randn(rows, size, generator=generator), torch.randn(rows, 1, generator=generator)
+        values[:, -1] += 3  # past the last whole block
+        values[values < 0.5] = -torch.inf
+        sums = (values + offsets).view(-1)
+        assert sums[top_of_all(values, offsets, count)].tolist() == sums.sort(descending=True).values[:count].tolist()
+        assert values.gather(1, top(values, count)).equal(values.sort(descending=True).values[:, :count])

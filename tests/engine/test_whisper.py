@@ -35,7 +35,7 @@ def test_each_row_has_its_own_prefix_and_unset_is_detected():
     ]
     assert trace.rows[2].results[0].text == SAID
     assert finding(trace, "language_detected").rows == [2]
-    features = read_recording(SPEECH, card_of(WHISPER).feature_extractor).features
+    features = read_recording(SPEECH, card_of(WHISPER).feature_extractor).features()
     for row in trace.rows:
         assert_equal_results(row.results, generate(model, row, search, input_features=features))
 
