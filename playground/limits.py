@@ -1,4 +1,4 @@
-"""How much one run may ask for. Everything here is counted before a model loads."""
+"""How much one run may ask for. Everything here is counted before any weights load."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class Limits:
     settings_ids: int  # in all the lists of token ids among the search settings
     live_beams: int  # rows × beams
     generated: int  # rows × beams × new tokens
+    tokens_read: int  # of all rows' prompts, once cut
+    tokens_held: int  # that × beams
     prompts: int  # in one file of them
     seconds: float | None  # on the model, without loading it or waiting for it
     whose: str
@@ -49,6 +51,12 @@ class Limits:
         self.require("search.num_beams", rows * beams, self.live_beams, what, "Use fewer rows or beams")
         what = f"tokens to generate ({rows:,} rows × {beams:,} beams × {new_tokens:,} new tokens)"
         self.require("search.max_new_tokens", rows * beams * new_tokens, self.generated, what, "Lower one of the three")
+
+    def check_reading(self, kept: int, beams: int) -> None:
+        """An encoder's memory grows with the square of what it reads, and one pass cannot be stopped."""
+        remedy = "Shorten the prompt, or cut it with a smaller truncation.window"
+        self.require("prompt", kept, self.tokens_read, "tokens to read", remedy)
+        self.require("prompt", kept * beams, self.tokens_held, f"tokens to hold ({kept:,} × {beams:,} beams)", remedy)
 
     def require(self, field: str, count: int, limit: int, what: str, remedy: str) -> None:
         if count > limit:
@@ -102,6 +110,8 @@ LOCAL = Limits(
     settings_ids=1_000_000,
     live_beams=4_096,
     generated=1_000_000,
+    tokens_read=20_000_000,
+    tokens_held=1_000_000_000,
     prompts=100_000,
     seconds=None,
     whose="the",
@@ -116,6 +126,8 @@ PUBLIC = Limits(
     settings_ids=10_000,
     live_beams=128,
     generated=8_192,
+    tokens_read=4_096,
+    tokens_held=32_768,
     prompts=200,
     seconds=30,
     whose="this public server's",

@@ -3,9 +3,10 @@
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import copy
 from functools import partial
 from typing import Any
+
+from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from playground.analysis.findings import findings_of
 from playground.decoding.settings import token_ids_in
@@ -69,10 +70,9 @@ def explain(model: Any, tokenizer: Any, arguments: Mapping[str, Any]) -> Trace:
 
 def _call_as_it_is(model: Any, call: Call, size: int, seed: int | None, monitor: Monitor) -> Generated:
     arguments = {name: value for name, value in call.arguments.items() if name != "seed"}
-    for name in ("logits_processor", "stopping_criteria"):
+    for name, kind in (("logits_processor", LogitsProcessorList), ("stopping_criteria", StoppingCriteriaList)):
         if theirs := arguments.get(name):
-            arguments[name] = copy(theirs)
-            arguments[name][:] = [own_copy(code, model, call.card) for code in theirs]
+            arguments[name] = kind(own_copy(code, model, call.card) for code in theirs)
     arguments["stop_strings"] = call.setting("stop_strings")
     return watched(model.generate, arguments, call.card, len(call.inputs), size, seed, monitor)
 

@@ -12,6 +12,7 @@ from playground.decoding.allowed import AskedPosition
 from playground.decoding.plan import Plan
 from playground.decoding.rules import Processor
 from playground.models.card import Card
+from playground.models.dimensions import vocabulary_size
 from playground.models.reading import Source
 from playground.models.weights import Loaded
 from playground.trace import Caller, Failure, text_of
@@ -34,7 +35,9 @@ class Loan:
         """Nothing, where their function raises."""
         assert self.allowed_fn
         try:
-            return torch.as_tensor(self.allowed_fn(row, self._ids(row, generated)), dtype=torch.long).tolist()
+            allowed = torch.as_tensor(self.allowed_fn(row, self._ids(row, generated)), dtype=torch.long)
+            # Indexing, as generate() does, so that an id past the vocabulary raises here too.
+            return torch.arange(vocabulary_size(self.card.config))[allowed.cpu()].flatten().tolist()
         except Exception as error:
             if in_our_search:
                 self._note(error, row, generated)

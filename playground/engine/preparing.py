@@ -57,6 +57,7 @@ def prepare(spec: Spec, limits: Limits = LOCAL, loan: Loan | None = None) -> Pre
     rows = [maker.make(index) for index in range(len(spec.rows))]
     beams = max(maker.settings["num_beams"], maker.settings["num_return_sequences"])
     limits.check_search(len(rows), beams, max(row.record.max_new_tokens for row in rows))  # a config can set beams
+    limits.check_reading(sum(len(row.kept) for row in rows), beams)
     trace = Trace(
         id=secrets.token_hex(16),
         created=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ NUMBERS_AS_TYPED: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\0"
 _SAMPLE_ROWS = 200
+_CODE_FENCE = re.compile(r"```\w*")  # around a table that was copied from a chat
 _MOST_TITLE_ROWS = 8
 
 csv.field_size_limit(2**31 - 1)  # a prompt can be long
@@ -62,7 +64,7 @@ def read_table(file: File, sure: Collection[str], likely: Collection[str] = ()) 
         raise file.error("it holds no rows.")
     best = max(layouts, key=lambda layout: layout.merit)
     try:
-        first, *rest = islice(_records(text, best.delimiter, strict=True), best.title_rows, None)
+        first, *rest = islice(_records(text, best.delimiter, strict=True, spaced=best.spaced), best.title_rows, None)
     except SpecError as error:
         raise file.error(str(error)) from None
     width = len(first.cells)
@@ -88,6 +90,7 @@ class _Layout(NamedTuple):
     delimiter: str
     title_rows: int
     has_heading: bool
+    spaced: bool  # a space follows each delimiter, and is no part of the cell
     merit: tuple[object, ...]
 
 
@@ -107,7 +110,9 @@ def _layout(text: str, delimiter: str, sure: set[str], likely: set[str]) -> _Lay
     too_wide = sum(len(cells) > width for cells in below)
     has_columns = width > 1 and too_wide * 2 <= len(below)
     merit = (bool(named), _is_well_quoted(text, delimiter, _SAMPLE_ROWS), has_columns, -too_wide, width)
-    return _Layout(delimiter, place, bool(named), merit)
+    seconds = [cells[1] for cells in sample[place:] if cells[1:]]
+    spaced = width > 1 and all(cell.startswith(" ") for cell in seconds) and not seconds[0].endswith(" ")
+    return _Layout(delimiter, place, bool(named), spaced, merit)
 
 
 def _is_heading(sample: list[list[str]], place: int, sure: set[str], likely: set[str]) -> bool:
@@ -117,18 +122,22 @@ def _is_heading(sample: list[list[str]], place: int, sure: set[str], likely: set
     return bool(cells & sure or (cells & likely and only_titles_above))
 
 
-def _records(text: str, delimiter: str, strict: bool) -> Iterator[Record]:
+def _records(text: str, delimiter: str, strict: bool, spaced: bool = False) -> Iterator[Record]:
     """A TSV file may quote as a spreadsheet does, or not at all, in which case its quotes are text."""
     plain = delimiter == "\t" and not _is_well_quoted(text, delimiter)
     reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, strict=strict, quoting=csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+        io.StringIO(text),
+        delimiter=delimiter,
+        strict=strict,
+        skipinitialspace=spaced,
+        quoting=csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL,
     )
     line = 1
     try:
         for cells in reader:
             while cells and not cells[-1].strip():
                 cells.pop()
-            if cells:
+            if cells and not (len(cells) == 1 and _CODE_FENCE.fullmatch(cells[0])):
                 yield Record(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:

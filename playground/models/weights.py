@@ -82,7 +82,9 @@ def load_stock(card: Card, adapter: str | None, device: str, dtype: str, monitor
 def _require_room(card: Card, dtype: str) -> None:
     """A CPU that runs out of memory raises nothing: the system kills the process. So the weights are counted first."""
     with torch.device("meta"):
-        skeleton = card.auto_class.from_config(deepcopy(card.config), dtype=getattr(torch, dtype))
+        skeleton = card.auto_class.from_config(
+            deepcopy(card.config), dtype=getattr(torch, dtype), trust_remote_code=False
+        )
     needed, free = sum(weight.nbytes for weight in skeleton.parameters()), free_memory()
     if needed > free:
         raise SpecError.about(

@@ -7,7 +7,6 @@ from typing import Any
 
 import gradio as gr
 
-import playground
 from playground.errors import SpecError
 from playground.spec import Spec, merge_patch
 from playground.store.database import StoreError
@@ -30,7 +29,9 @@ class Editing:
             spec = self.service.admit(self.form.read(values))
             shown["summaries"] = self.form.summaries(spec)
             self.service.worker.wait_for_imports()
-            return json.dumps(shown | self._budget(playground.preview(spec)))
+            from playground.engine.preparing import prepare
+
+            return json.dumps(shown | self._budget(prepare(spec, self.service.hosting.limits).trace))
         except SpecError as error:
             return json.dumps(shown | {"error": str(error)})
 

@@ -144,7 +144,10 @@ def test_a_token_that_the_callers_processor_banned_and_generate_wrote():
     assert trace.checks[0].rows[0].sequences[0].violations == [1] and "generate_left_mask" in codes(trace)
 
 
-@pytest.mark.parametrize(("answer", "said"), [(list, "returned an empty list"), (lambda: {}["x"], "KeyError: 'x'")])
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [(list, "returned an empty list"), (lambda: {}["x"], "KeyError: 'x'"), (lambda: [99999], "IndexError")],
+)
 def test_an_empty_list_or_an_exception_is_shown_with_its_step_and_prefix(answer, said):
     trace = explain("Yes or no?", prefix_allowed_tokens_fn=lambda _row, ids: [YES] if len(ids) < 6 else answer())
     failure = trace.checks[0].failure

@@ -72,6 +72,10 @@ def test_tables_read_the_same_however_they_were_saved():
         ], file
 
 
+def test_spaces_after_the_commas_and_a_code_fence_are_no_part_of_a_table():
+    assert entries("a.csv", '```csv\nid, entry\n1, "Washington, D.C."\n2, 007\n```\n') == ["Washington, D.C.", "007"]
+
+
 def test_json_numbers_stay_as_typed_and_lists_are_ids():
     assert entries("a.json", '[1e3, 1.50, "007", [1, 2]]') == ["1e3", "1.50", "007", [1, 2]]
     assert entries("a.json", '[{"id": 1, "name": 1e3}, {"id": 2, "name": "NA"}]') == ["1e3", "NA"]

@@ -67,6 +67,16 @@ def test_a_config_and_a_sweep_cannot_pass_the_limits(tmp_path, tiny_model):
     assert (narrow.error, "200 beams at once" in refused.error) == (None, True)
 
 
+def test_a_wide_window_cannot_make_a_public_encoder_read_without_end(tiny_model):
+    spec = {"model": tiny_model("t5"), "truncation": {"window": 10**6}}
+    for prompt, beams, message in (([5] * 5000, 1, "5,000 tokens to read"), ([5] * 1000, 64, "64,000 tokens to hold")):
+        with pytest.raises(SpecError, match=message):
+            jobs.run(
+                PUBLIC.parse(spec | {"rows": [{"prompt": prompt}], "search": {"num_beams": beams}}),
+                Monitor(limits=PUBLIC),
+            )
+
+
 def test_a_run_whose_time_is_up_keeps_what_it_made_and_says_why(tiny_model):
     def age(event):
         if isinstance(event, Step) and event.nodes[0].step == 2:
