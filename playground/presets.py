@@ -1,4 +1,4 @@
-"""The models that the page offers by name."""
+"""The models that the page offers by name. The first is the default."""
 
 START_TOKEN_MODEL = "playground/t5-small-start-tokens"
 START_TOKEN_BASE = "google-t5/t5-small"
@@ -15,5 +15,4 @@ PRESETS = (
     "Qwen/Qwen2.5-1.5B-Instruct",
     "facebook/m2m100_418M",
 )
-DEFAULT_MODEL = PRESETS[0]
 SMALL_PRESETS = PRESETS[:5]  # what the lessons use, and what a public server offers unless told otherwise

@@ -12,8 +12,9 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from playground.decoding.scoring import Path
 from playground.events import Monitor
-from playground.models.memory import Block, Memory
+from playground.models.memory import Block, Memories
 from playground.models.reading import ModelScorer, Reading, cache_argument, reading_of
+from playground.models.resuming import remember, resume
 from playground.trace import Cost
 
 
@@ -31,9 +32,9 @@ class BatchedScorer(ModelScorer):
 
     name = "batched"
 
-    def __init__(self, model: Any, memory: Memory, cost: Cost, monitor: Monitor) -> None:
+    def __init__(self, model: Any, memories: Memories, cost: Cost, monitor: Monitor) -> None:
         super().__init__(model, cost, monitor)
-        self._memory = memory
+        self._memory, self._states = memories.logits, memories.states
         self._cache_argument = str(cache_argument(model))
         self._starts: set[Path] = set()
         self._encoded: dict[Reading, Tensor] = {}
@@ -57,21 +58,22 @@ class BatchedScorer(ModelScorer):
         return torch.stack([rows[path] for path in paths])
 
     def _reach(self, paths: list[Path]) -> _Batch:
-        """Step on from the last batch; or, when the paths did not come from it, from their start."""
+        """Step on from the last batch; or, when the paths did not come from it, from what is remembered of them."""
         batch = self._batches.pop(paths[0].length - 1, None)
         if batch and all(path.parent in batch.places for path in paths):
             return self._step(batch, paths)
+        if self.model.config.is_encoder_decoder:
+            cache, known = resume(self._states, paths)
+            encoder_inputs = self._encoder_inputs([reading_of(path) for path in paths])
+            return self._read(paths, [path.last(path.length - known) for path in paths], encoder_inputs, cache)
         levels = [paths]
         while self._starts.isdisjoint(levels[-1]):
             levels.append(list(dict.fromkeys(path.parent for path in levels[-1] if path.parent)))
-        batch = self._begin(levels.pop())
+        starts = levels.pop()
+        batch = self._read(starts, [path.last(path.length) for path in starts], {}, None)
         while levels:
             batch = self._step(batch, levels.pop())
         return batch
-
-    def _begin(self, paths: list[Path]) -> _Batch:
-        readings = [reading_of(path) for path in paths]
-        return self._read(paths, [path.last(path.length) for path in paths], self._encoder_inputs(readings), None)
 
     def _step(self, batch: _Batch, paths: list[Path]) -> _Batch:
         parents = [batch.places[path.parent] for path in paths if path.parent]
@@ -81,8 +83,17 @@ class BatchedScorer(ModelScorer):
             only_own = same_sources and isinstance(batch.cache, EncoderDecoderCache)
             cache = batch.cache.self_attention_cache if only_own else batch.cache
             cache.reorder_cache(torch.tensor(parents, device=self.device))
-        encoder_inputs = batch.encoder_inputs if same_sources else self._encoder_inputs(readings)
+        encoder_inputs = batch.encoder_inputs if same_sources else self._carried_over(batch.encoder_inputs, parents)
         return self._read(paths, [[path.token] for path in paths], encoder_inputs, batch.cache)
+
+    def _carried_over(self, encoder_inputs: dict[str, Any], parents: list[int]) -> dict[str, Any]:
+        """With their padding, even once the longest source has left: the cache still holds entries for it."""
+        if not encoder_inputs:
+            return {}
+        states = encoder_inputs["encoder_outputs"].last_hidden_state
+        states = states[:1].expand(len(parents), -1, -1) if states.stride(0) == 0 else states[parents]
+        masks = {name: mask[parents] for name, mask in encoder_inputs.items() if name == "attention_mask"}
+        return {"encoder_outputs": BaseModelOutput(last_hidden_state=states)} | masks
 
     def _read(self, paths: list[Path], ids: list[list[int]], encoder_inputs: dict[str, Any], cache: Any) -> _Batch:
         inputs = {"decoder_input_ids" if encoder_inputs else "input_ids": torch.tensor(ids, device=self.device)}
@@ -96,6 +107,7 @@ class BatchedScorer(ModelScorer):
             use_cache=True,
             **inputs | encoder_inputs | self.last_logits_only | {self._cache_argument: cache},
         )
+        remember(self._states, paths, len(ids[0]), output[self._cache_argument])
         places = {path: place for place, path in enumerate(paths)}
         logits = output.logits[:, -1].to(self.device, torch.float32, copy=len(ids[0]) > 1)
         return _Batch(
@@ -106,9 +118,12 @@ class BatchedScorer(ModelScorer):
         if not self.model.config.is_encoder_decoder:
             return {}
         if not self._encoded.keys() >= set(readings):
-            self._encode(
-                [reading for reading in dict.fromkeys(map(reading_of, self._starts)) if reading not in self._encoded]
-            )
+            known = {
+                reading: self._states.output(self._nothing_read(reading)) for reading in map(reading_of, self._starts)
+            }
+            self._encoded |= {reading: states for reading, states in known.items() if states is not None}
+            if unknown := [reading for reading in known if reading not in self._encoded]:
+                self._encode(unknown)
         if len(set(readings)) == 1:
             states = self._encoded[readings[0]].expand(len(readings), -1, -1)
         else:
@@ -129,7 +144,12 @@ class BatchedScorer(ModelScorer):
         count = sum(len(source.ids) for source in sources)
         output = self.forward(self.model.get_encoder(), count, attention_mask=self._source_mask(readings), **inputs)
         for reading, source, states in zip(readings, sources, output.last_hidden_state, strict=True):
-            self._encoded[reading] = states[: len(source.ids) or None]
+            self._encoded[reading] = states[: len(source.ids) or None].clone()
+            self._states.keep(Block([self._nothing_read(reading)], self._encoded[reading][None]))
+
+    def _nothing_read(self, reading: Reading) -> Path:
+        """The encoder's output is remembered under the decoder's empty path."""
+        return super().root(reading, ())
 
     def _source_mask(self, readings: list[Reading]) -> Tensor | None:
         """From true lengths; None when nothing is masked, which is cheaper for the model."""

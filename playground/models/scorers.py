@@ -32,7 +32,7 @@ def scorer_for(
     scorer: ModelScorer = (
         tree_scorer.TreeScorer(model, loaded.memory, min(longest - 1, sliding_window or longest), cost, monitor)
         if as_tree
-        else BatchedScorer(model, loaded.memory.logits, cost, monitor)
+        else BatchedScorer(model, loaded.memory, cost, monitor)
     )
     return RereadingScorer(model, sliding_window, scorer, cost, monitor) if sliding_window else scorer, reading
 

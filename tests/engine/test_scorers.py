@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from playground.events import Monitor
-from playground.models import tree_scorer
+from playground.models import tree_scorer, weights
 from playground.models.memory import Memories, Memory
 from playground.models.scorers import scorer_for
 from playground.models.weights import Loaded
@@ -14,7 +14,7 @@ from playground.trace import Cost, Window
 from tests.support import tiny
 from tests.support.naive import logits_after
 from tests.support.runs import best, forget_everything, run
-from tests.support.stock import GPT2, SMOL, T5, assert_equal_results, stock
+from tests.support.stock import GPT2, SMOL, T5, assert_equal_results, stock, teacher_forced
 
 
 def wander(folder, policy="left", size=None, budget=10**8, prompt_length=9, steps=30):
@@ -84,6 +84,67 @@ def test_a_run_that_visits_no_new_node_needs_no_forward_pass(name):
 def test_editing_the_end_of_a_prompt_computes_only_the_new_tokens():
     run(prompt="The ferry left the old harbour before dawn and", max_new_tokens=1)
     assert run(prompt="The ferry left the old harbour before noon but", max_new_tokens=1).cost.tokens_computed == 2
+
+
+@pytest.mark.parametrize("name", ["llama", *tiny.TWO_PART_MODELS])
+def test_a_branch_computes_only_its_new_tokens(tiny_model, name):
+    spec = {"model": tiny_model(name), "prompt": "the old harbour", "max_new_tokens": 8, "min_new_tokens": 8}
+    forget_everything()
+    last = run(**spec, num_beams=3).rows[0].results[-1].ids
+    branch = run(**spec, rows=[{"prefix": [*last[:6], 299]}])
+    assert branch.cost.tokens_computed == 1
+    (result,) = branch.rows[0].results
+    assert result.logprobs[:7] == pytest.approx(
+        teacher_forced(stock(tiny_model(name))[0], branch.rows[0], result.ids)[:7], abs=1e-3
+    )
+    forget_everything()
+    assert result.logprobs == pytest.approx(best(run(**spec, rows=[{"prefix": [*last[:6], 299]}])).logprobs, abs=1e-3)
+
+
+@pytest.mark.parametrize("budget", [3_000, 20_000, 10**8])
+@pytest.mark.parametrize("name", tiny.TWO_PART_MODELS)
+def test_runs_that_resume_from_one_another_match_an_uncached_pass(tiny_model, name, budget, monkeypatch):
+    folder, rng, ids = tiny_model(name), random.Random(0), []
+    run(folder, max_new_tokens=1)
+    monkeypatch.setattr(list(weights._loaded.values())[-1].memory.states, "budget", budget)
+    for _ in range(25):
+        rows = [
+            {"prompt": rng.choice(["the sea", "a cat sat on a mat"]), "prefix": ids[: rng.randint(0, 4)]}
+            for _ in range(2)
+        ]
+        trace = run(folder, rows=rows, num_beams=rng.randint(1, 3), max_new_tokens=rng.randint(4, 9))
+        for row in trace.rows:
+            for result in row.results:
+                assert result.logprobs == pytest.approx(teacher_forced(stock(folder)[0], row, result.ids), abs=1e-3)
+        ids = trace.rows[0].results[-1].ids
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.parametrize("name", tiny.TWO_PART_MODELS)
+def test_rows_go_on_unchanged_when_the_row_with_the_longest_source_ends(tiny_model, name, beams):
+    longest = {"prompt": tiny.TEXT[:80], "prefix": [40, tiny.END]}
+    for others in (["the sea"], ["the sea", "a cat sat on a mat"]):
+        forget_everything()
+        rows = [longest, *({"prompt": prompt} for prompt in others)]
+        ended, *going = run(tiny_model(name), rows=rows, num_beams=beams, max_new_tokens=7, min_new_tokens=7).rows
+        assert len(ended.results[0].ids) == 2
+        for row in going:
+            for result in row.results:
+                assert result.logprobs == pytest.approx(
+                    teacher_forced(stock(tiny_model(name))[0], row, result.ids), abs=1e-4
+                )
+
+
+@pytest.mark.parametrize("name", ["gpt2", *tiny.BATCHED_MODELS, *tiny.TWO_PART_MODELS])
+def test_ragged_rows_that_end_at_different_steps_match_an_uncached_pass(tiny_model, name):
+    folder, rng = tiny_model(name), random.Random(name)
+    prefixes = [[], [], [40], [tiny.END], [41, tiny.END], [40, 41, 42, tiny.END]]
+    for _ in range(10):
+        rows = [{"prompt": tiny.TEXT[: rng.randint(3, 45)], "prefix": rng.choice(prefixes)} for _ in range(3)]
+        stop = {"strings": rng.sample("aeot sn", 3)}
+        for row in run(folder, rows=rows, stop=stop, num_beams=rng.randint(1, 4), max_new_tokens=7).rows:
+            for result in row.results:
+                assert result.logprobs == pytest.approx(teacher_forced(stock(folder)[0], row, result.ids), abs=3e-4)
 
 
 def test_forced_tokens_are_read_in_one_pass():
