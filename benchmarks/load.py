@@ -27,7 +27,7 @@ _SWITCHES = 20
 
 
 def prompt(number: int, length: int = 60) -> str:
-    return f"{number}. {PROSE[number * 61 :][:length].strip()}"
+    return f"{number}. {PROSE[number * 61 % (len(PROSE) - length) :][:length].strip()}"
 
 
 def call(client: Client, spec: dict[str, Any]) -> Any:

@@ -39,9 +39,10 @@ class Service:
             self._compute = on_zero_gpu
 
     def warm_up(self) -> None:
-        """Import torch and load the first model behind the page. Nothing is downloaded unasked."""
+        """Import torch, and load the lessons and the first model, behind the page. Nothing is downloaded unasked."""
 
         def load() -> None:
+            self.shelf.contents()  # reads and checks every lesson
             if downloaded(model := self.hosting.models[0]) and not self.hosting.on_zero_gpu:
                 with suppress(SpecError):  # the first run will say what is wrong
                     playground.run({"model": model, "prompt": "Hello", "search": {"max_new_tokens": 1}})

@@ -1,6 +1,9 @@
 """The line for the model: one job at a time, in the order of arrival."""
 
+import ctypes
 import importlib
+import platform
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
@@ -13,6 +16,7 @@ from playground.events import Monitor
 T = TypeVar("T")
 
 LONGEST_LINE = 100
+_SECONDS_BETWEEN_TRIMS = 10
 
 
 class Worker:
@@ -20,6 +24,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(1, "model")
         self._line: dict[Future[Any], Monitor] = {}
         self._changing, self._importing = Lock(), Lock()
+        self._trimmed_at = time.monotonic()
 
     def wait_for_imports(self) -> None:
         """transformers imports its parts lazily, and that is not safe from two threads at once."""
@@ -54,3 +59,7 @@ class Worker:
     def _leave(self, done: Future[Any]) -> None:
         with self._changing:
             del self._line[done]
+            is_due = not self._line and time.monotonic() - self._trimmed_at > _SECONDS_BETWEEN_TRIMS
+        if is_due and platform.libc_ver()[0] == "glibc":  # which otherwise keeps every page that a tensor once had
+            self._trimmed_at = time.monotonic()
+            ctypes.CDLL(None).malloc_trim(0)
