@@ -14,6 +14,7 @@ from playground.engine.planning import batches, model_for
 from playground.engine.preparing import Prepared, prepare
 from playground.errors import SpecError
 from playground.events import Monitor
+from playground.limits import LOCAL, Limits
 from playground.spec import Spec
 from playground.trace import Choice, Finish, NearMiss, Pieces, text_of
 
@@ -39,7 +40,7 @@ class CheckedText:
 
 def probe(spec: Spec, row: int, before: Sequence[int], phrase: str, monitor: Monitor) -> Probe:
     """How the model and the rules rate `phrase` after the generated ids `before`."""
-    prepared = _prepare_row(spec, row)
+    prepared = _prepare_row(spec, row, monitor.limits)
     vocabulary = prepared.card.vocabulary
     if not all(0 <= token < prepared.vocabulary_size for token in before):
         raise SpecError.about("before", before, "these are not ids of this model.")
@@ -70,10 +71,10 @@ def check_text(spec: Spec, row: int, text: str) -> CheckedText:
     )
 
 
-def _prepare_row(spec: Spec, row: int) -> Prepared:
+def _prepare_row(spec: Spec, row: int, limits: Limits = LOCAL) -> Prepared:
     if not 0 <= row < len(spec.rows):
         raise SpecError.about("row", row, f"the spec has rows 0 to {len(spec.rows) - 1}.")
-    return prepare(spec.model_copy(update={"rows": [spec.rows[row]]}))
+    return prepare(spec.model_copy(update={"rows": [spec.rows[row]]}), limits)
 
 
 def _follow(plan: Plan, scorer: Scorer, before: Sequence[int], ids: Sequence[int]) -> list[Choice]:

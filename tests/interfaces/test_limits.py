@@ -7,6 +7,7 @@ import pytest
 import playground
 from playground import Spec, SpecError
 from playground.engine import jobs
+from playground.engine.questions import probe
 from playground.engine.sweeping import sweep
 from playground.events import Monitor, Step
 from playground.files.reading import File
@@ -75,6 +76,12 @@ def test_a_wide_window_cannot_make_a_public_encoder_read_without_end(tiny_model)
                 PUBLIC.parse(spec | {"rows": [{"prompt": prompt}], "search": {"num_beams": beams}}),
                 Monitor(limits=PUBLIC),
             )
+
+
+def test_a_question_about_an_imported_run_is_held_to_the_same_limits(tiny_model):
+    spec = PUBLIC.parse({"model": tiny_model("t5"), "truncation": {"window": 10**6}, "rows": [{"prompt": [5] * 5000}]})
+    with pytest.raises(SpecError, match="5,000 tokens to read"):
+        probe(spec, 0, [], "a", Monitor(limits=PUBLIC))
 
 
 def test_a_run_whose_time_is_up_keeps_what_it_made_and_says_why(tiny_model):
