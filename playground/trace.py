@@ -210,6 +210,11 @@ class Row(_Record):
     ranking: list[RankedEntry] | None = None
     absorbed: Absorbed | None = None
 
+    def choice_at(self, result: Result, step: int) -> Choice:
+        """What a result's beam could have written at one of its steps."""
+        beam = (result.lane, [-1, *result.nodes][step])
+        return next(choice for choice in self.choices if (choice.lane, choice.node) == beam)
+
 
 class Remedy(_Record):
     label: str

@@ -1,7 +1,7 @@
 """Two runs side by side: the settings that differ, where the outputs part, and why."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -45,8 +45,7 @@ class _Side:
         return self.row.results[0]
 
     def choice(self, step: int) -> Choice:
-        beam = (self.best.lane, [-1, *self.best.nodes][step])
-        return next(choice for choice in self.row.choices if (choice.lane, choice.node) == beam)
+        return self.row.choice_at(self.best, step)
 
     def word(self, step: int) -> str:
         return quoted(self.trace.vocabulary[self.best.ids[step]])
@@ -67,6 +66,11 @@ def compare(first: Trace, second: Trace) -> Comparison:
     )
 
 
+def first_difference(one: Sequence[object], other: Sequence[object]) -> int | None:
+    """Where one is the start of the other, that is its length."""
+    return next((step for step, pair in enumerate(zip_longest(one, other)) if pair[0] != pair[1]), None)
+
+
 def _settings(trace: Trace) -> Iterator[tuple[str, Any]]:
     """As they were in force, so that a default and the same value typed out do not differ."""
     spec = trace.spec.model_dump(mode="json", exclude={"search"}, exclude_none=True)
@@ -82,7 +86,7 @@ def _settings(trace: Trace) -> Iterator[tuple[str, Any]]:
 def _parting(row: int, a: _Side, b: _Side) -> Parting:
     # Labels as well as ids, since two models give one id to different text.
     tokens = [[(token, side.trace.vocabulary[token]) for token in side.best.ids] for side in (a, b)]
-    step = next((step for step, pair in enumerate(zip_longest(*tokens)) if pair[0] != pair[1]), None)
+    step = first_difference(*tokens)
     labels = [[label for _, label in side] for side in tokens]
     blocks = SequenceMatcher(None, labels[0], labels[1], autojunk=False).get_opcodes()
     alignment = [(kind == "equal", (a_from, a_to), (b_from, b_to)) for kind, a_from, a_to, b_from, b_to in blocks]

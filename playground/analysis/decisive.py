@@ -3,6 +3,7 @@
 from itertools import zip_longest
 from typing import NamedTuple
 
+from playground.analysis.comparison import first_difference
 from playground.trace import Result, Trace
 
 
@@ -23,8 +24,7 @@ def decisive_alone(trace: Trace, row: int = 0) -> Place:
 def decisive_pair(first: Trace, second: Trace, row: int = 0) -> tuple[Place, Place]:
     """The first token that differs, in the best result that does."""
     for one, other in zip_longest(first.rows[row].results, second.rows[row].results):
-        if one and other and one.ids != other.ids:
-            step = next(step for step, pair in enumerate(zip_longest(one.ids, other.ids)) if pair[0] != pair[1])
+        if one and other and (step := first_difference(one.ids, other.ids)) is not None:
             return _place(row, one, step), _place(row, other, step)
     return decisive_alone(first, row), decisive_alone(second, row)
 

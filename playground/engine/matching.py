@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, zip_longest
 
 from playground.analysis.as_generate import end_tokens, known_differences
+from playground.analysis.comparison import first_difference
 from playground.decoding.pitfalls import pad_token
 from playground.engine.preparing import Prepared
 from playground.trace import CheckedRow, Result, Returned, Row
@@ -34,7 +35,7 @@ def matched(
                 pieces=prepared.card.output_pieces(ids),
                 score=score,
                 violations=sorted({*row.violations(ids), *banned(ids)}),
-                differs_at=None if ids in tied else _first_difference(ids, own),
+                differs_at=None if ids in tied else first_difference(ids, own.ids) if own else 0,
             )
         )
     different = [
@@ -65,19 +66,12 @@ def _unpadded(prepared: Prepared, ids: list[int], own: Result | None) -> list[in
     return ids[: next((step + 1 for step, token in enumerate(ids) if token in ends), None)]
 
 
-def _first_difference(ids: list[int], own: Result | None) -> int | None:
-    if own is None:
-        return 0
-    return next((step for step, pair in enumerate(zip_longest(ids, own.ids)) if pair[0] != pair[1]), None)
-
-
 def _plain_to_see(row: Row, sequence: Returned, own: Result | None) -> list[str]:
     if sequence.score is not None and sequence.score < _JUNK_SCORE:
         return [f"It ran out of paths and returned a spare beam, as its score of {sequence.score:.1e} shows."]
     step = sequence.differs_at or 0
     if own and step < min(len(own.ids), len(sequence.ids)):
-        beam = (own.lane, [-1, *own.nodes][step])
-        choice = next(choice for choice in row.choices if (choice.lane, choice.node) == beam)
+        choice = row.choice_at(own, step)
         odds = dict(zip(choice.tokens, choice.logprobs, strict=True))
         if sequence.ids[step] in odds and abs(odds[sequence.ids[step]] - odds[own.ids[step]]) <= _TIE:
             return ["The two tokens are tied, and rounding chose between them."]
