@@ -34,6 +34,17 @@ def explain(model: Any, tokenizer: Any, arguments: Mapping[str, Any]) -> Trace:
     tokenizer = getattr(tokenizer, "tokenizer", tokenizer)  # a processor holds one
     if not hasattr(tokenizer, "convert_ids_to_tokens"):
         raise SpecError.about("tokenizer", tokenizer, "this is no tokenizer. Pass the model's own.")
+    adapter = getattr(model, "active_peft_config", None)
+    if (
+        adapter
+        and model.config.is_encoder_decoder
+        and adapter.is_prompt_learning
+        and adapter.peft_type != "PREFIX_TUNING"
+    ):
+        raise SpecError(
+            "model: its learned prompt goes into the encoder, where the playground cannot put it. Of PEFT's "
+            "encoder-decoder adapters, those that change the weights and prefix tuning can be explained."
+        )
     call, monitor = Call(card_of_lent(model, tokenizer), arguments), Monitor()
     seed = call.given.get("seed", secrets.randbelow(2**31)) if call.setting("do_sample") else None
     search = LOCAL.parse(call.spec(call.usual_starts.shape[1], seed)).search

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from playground.errors import SpecError
 from playground.events import Monitor, Progress
@@ -52,9 +53,9 @@ def _passages(ids: Sequence[int], length: int, steps: int, seed: int) -> list[Se
 
 
 def _loss(model: Any, ids: Sequence[int]) -> Tensor:
+    """From the logits: given `labels`, some models do not shift them, and would learn to copy."""
     tokens = torch.tensor([ids], device=model.device)
-    loss: Tensor = model(input_ids=tokens, labels=tokens, use_cache=False).loss
-    return loss
+    return functional.cross_entropy(model(input_ids=tokens, use_cache=False).logits[0, :-1].float(), tokens[0, 1:])
 
 
 def _loss_on(model: Any, ids: Sequence[int]) -> float | None:

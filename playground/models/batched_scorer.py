@@ -14,7 +14,7 @@ from playground.decoding.scoring import Path
 from playground.events import Monitor
 from playground.models.memory import Block, Memories
 from playground.models.reading import ModelScorer, Reading, cache_argument, reading_of
-from playground.models.resuming import remember, resume
+from playground.models.resuming import count_remembered, remember, resume
 from playground.trace import Cost
 
 
@@ -22,9 +22,14 @@ from playground.trace import Cost
 class _Batch:
     places: dict[Path, int]
     readings: list[Reading]
+    ids: Tensor
     encoder_inputs: dict[str, Any]
     cache: Any
     logits: Tensor
+
+
+class _Encoded(BaseModelOutput):
+    router_logits = None  # a mixture of experts passes its encoder's on
 
 
 class BatchedScorer(ModelScorer):
@@ -62,15 +67,15 @@ class BatchedScorer(ModelScorer):
         batch = self._batches.pop(paths[0].length - 1, None)
         if batch and all(path.parent in batch.places for path in paths):
             return self._step(batch, paths)
-        if self.model.config.is_encoder_decoder:
-            cache, known = resume(self._states, paths)
-            encoder_inputs = self._encoder_inputs([reading_of(path) for path in paths])
-            return self._read(paths, [path.last(path.length - known) for path in paths], encoder_inputs, cache)
+        known = min(count_remembered(self._states, path) for path in paths)
         levels = [paths]
-        while self._starts.isdisjoint(levels[-1]):
+        while levels[-1][0].length > known + 1 and self._starts.isdisjoint(levels[-1]):
             levels.append(list(dict.fromkeys(path.parent for path in levels[-1] if path.parent)))
-        starts = levels.pop()
-        batch = self._read(starts, [path.last(path.length) for path in starts], {}, None)
+        first = levels.pop()
+        ids = torch.tensor([path.last(path.length) for path in first], device=self.device)
+        known = min(known, first[0].length - 1)
+        cache = resume(self.model, self._states, first, known)  # before the encoder's output pushes any of it out
+        batch = self._read(first, ids, known, self._encoder_inputs([reading_of(path) for path in first]), cache)
         while levels:
             batch = self._step(batch, levels.pop())
         return batch
@@ -79,12 +84,13 @@ class BatchedScorer(ModelScorer):
         parents = [batch.places[path.parent] for path in paths if path.parent]
         readings = [batch.readings[parent] for parent in parents]
         same_sources = readings == batch.readings
+        ids = torch.cat([batch.ids[parents], batch.ids.new_tensor([[path.token] for path in paths])], 1)
         if parents != list(range(len(batch.places))):
             only_own = same_sources and isinstance(batch.cache, EncoderDecoderCache)
             cache = batch.cache.self_attention_cache if only_own else batch.cache
             cache.reorder_cache(torch.tensor(parents, device=self.device))
         encoder_inputs = batch.encoder_inputs if same_sources else self._carried_over(batch.encoder_inputs, parents)
-        return self._read(paths, [[path.token] for path in paths], encoder_inputs, batch.cache)
+        return self._read(paths, ids, batch.ids.shape[1], encoder_inputs, batch.cache)
 
     def _carried_over(self, encoder_inputs: dict[str, Any], parents: list[int]) -> dict[str, Any]:
         """With their padding, even once the longest source has left: the cache still holds entries for it."""
@@ -93,26 +99,21 @@ class BatchedScorer(ModelScorer):
         states = encoder_inputs["encoder_outputs"].last_hidden_state
         states = states[:1].expand(len(parents), -1, -1) if states.stride(0) == 0 else states[parents]
         masks = {name: mask[parents] for name, mask in encoder_inputs.items() if name == "attention_mask"}
-        return {"encoder_outputs": BaseModelOutput(last_hidden_state=states)} | masks
+        return {"encoder_outputs": _Encoded(last_hidden_state=states)} | masks
 
-    def _read(self, paths: list[Path], ids: list[list[int]], encoder_inputs: dict[str, Any], cache: Any) -> _Batch:
-        inputs = {"decoder_input_ids" if encoder_inputs else "input_ids": torch.tensor(ids, device=self.device)}
+    def _read(self, paths: list[Path], ids: Tensor, known: int, encoder_inputs: dict[str, Any], cache: Any) -> _Batch:
+        """`cache` holds the first `known` of each path's `ids`."""
+        inputs = encoder_inputs | {self._cache_argument: cache}
         length, window = paths[0].length, reading_of(paths[0]).window
         if window and length > window:
             visible = torch.arange(length, device=self.device) >= length - window
             inputs["attention_mask"] = visible.long().expand(len(paths), -1)
-        output = self.forward(
-            self.model,
-            len(ids) * len(ids[0]),
-            use_cache=True,
-            **inputs | encoder_inputs | self.last_logits_only | {self._cache_argument: cache},
-        )
-        remember(self._states, paths, len(ids[0]), output[self._cache_argument])
+        output = self.predict(ids, length - known, use_cache=True, **inputs)
+        cache = output.get(self._cache_argument, cache)
+        remember(self._states, paths, length - known, cache)
         places = {path: place for place, path in enumerate(paths)}
-        logits = output.logits[:, -1].to(self.device, torch.float32, copy=len(ids[0]) > 1)
-        return _Batch(
-            places, [reading_of(path) for path in paths], encoder_inputs, output[self._cache_argument], logits
-        )
+        logits = output.logits[:, -1].to(self.device, torch.float32, copy=output.logits.shape[1] > 1)
+        return _Batch(places, [reading_of(path) for path in paths], ids, encoder_inputs, cache, logits)
 
     def _encoder_inputs(self, readings: list[Reading]) -> dict[str, Any]:
         if not self.model.config.is_encoder_decoder:
@@ -129,7 +130,7 @@ class BatchedScorer(ModelScorer):
         else:
             states = pad_sequence([self._encoded[reading] for reading in readings], batch_first=True)
         mask = self._source_mask(readings)
-        inputs = {"encoder_outputs": BaseModelOutput(last_hidden_state=states)}
+        inputs = {"encoder_outputs": _Encoded(last_hidden_state=states)}
         return inputs if mask is None else inputs | {"attention_mask": mask}
 
     def _encode(self, readings: list[Reading]) -> None:

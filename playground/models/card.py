@@ -187,9 +187,8 @@ def _require_generative(name: str, config: Any) -> None:
     if config.is_encoder_decoder:
         generates = config.model_type in (*auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, "whisper")
     else:
-        only_encodes = config.model_type in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(
-            config, "is_decoder", 0
-        )
+        may_encode = config.model_type in (*auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES, "bert-generation")
+        only_encodes = may_encode and not getattr(config, "is_decoder", False)
         generates = config.model_type in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not only_encodes
     if not generates:
         raise SpecError.about(

@@ -1,5 +1,6 @@
 """How many tokens a model can read."""
 
+import math
 from typing import Any
 
 from playground.errors import SpecError
@@ -8,6 +9,7 @@ from playground.trace import Window
 
 _INPUT_LIMITS = ("max_encoder_position_embeddings", "max_position_embeddings", "n_positions", "max_seq_len")
 _DECODER_LIMITS = ("max_target_positions", "max_decoder_position_embeddings", "max_position_embeddings")
+_FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn", "proportional")
 _NO_LIMIT_PLACEHOLDER = 10**12  # tokenizers write 1e30, or a rounding of it
 
 
@@ -48,6 +50,18 @@ def window_of(config: Any, tokenizer: Any, truncation: Truncation) -> Window:
 def decoder_limit(config: Any) -> int | None:
     side = _side(config, "decoder")
     return _first_limit(side, _DECODER_LIMITS) if _has_position_table(side) else None
+
+
+def steady_length(config: Any) -> float:
+    """Past this length, the rotary frequencies of all positions depend on how long the text has grown."""
+    side = _side(config, "decoder")
+    given = getattr(side, "rope_parameters", None) or {}
+    lengths = [
+        rope.get("original_max_position_embeddings", 0) if kind == "longrope" else side.max_position_embeddings
+        for rope in (given, *given.values())  # a model may have a set for each kind of layer
+        if isinstance(rope, dict) and (kind := rope.get("rope_type", "default")) not in _FIXED_ROTATIONS
+    ]
+    return min(lengths, default=math.inf)
 
 
 def vocabulary_size(config: Any) -> int:

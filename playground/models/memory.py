@@ -23,6 +23,10 @@ class Block:
     def size(self) -> int:
         return self.outputs.nbytes + (0 if self.entries is None else self.entries.nbytes)
 
+    def entries_at(self, indexes: Sequence[int]) -> Tensor:
+        assert self.entries is not None
+        return self.entries[..., list(indexes), :]
+
 
 class Memory:
     def __init__(self, budget: int) -> None:

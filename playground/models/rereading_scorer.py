@@ -48,13 +48,13 @@ class RereadingScorer(ModelScorer):
         return min(path.length, self._window or path.length)
 
     def _read(self, paths: list[Path], length: int) -> Tensor:
-        inputs = {"input_ids": torch.tensor([path.last(length) for path in paths], device=self.device)}
+        ids, inputs = torch.tensor([path.last(length) for path in paths], device=self.device), {}
         if reading_of(paths[0]).hidden_token is not None:
             mask = torch.tensor([self._visible(path)[-length:] for path in paths], device=self.device).long()
             inputs["attention_mask"] = mask
             if takes(self.model, "position_ids"):
                 inputs["position_ids"] = (mask.cumsum(1) - 1) * mask
-        output = self.forward(self.model, len(paths) * length, use_cache=False, **inputs | self.last_logits_only)
+        output = self.predict(ids, length, use_cache=False, **inputs)
         logits: Tensor = output.logits[:, -1].float()
         return logits
 

@@ -6,6 +6,8 @@ from playground.errors import SpecError
 from playground.events import Monitor
 from playground.models import tree_scorer
 from playground.models.batched_scorer import BatchedScorer
+from playground.models.dimensions import steady_length
+from playground.models.memory import Memories, Memory
 from playground.models.reading import ModelScorer, Reading, cache_argument, takes
 from playground.models.rereading_scorer import RereadingScorer
 from playground.models.weights import Loaded
@@ -17,6 +19,11 @@ def scorer_for(
 ) -> tuple[ModelScorer, Reading]:
     """`longest` counts what the decoder starts from and all that it may generate."""
     model = loaded.model
+    if model.config.model_type == "xlnet":
+        raise SpecError(
+            "model: generate() carries a memory between XLNet's steps that we cannot follow, so the picture would not "
+            "be of its result. Choose a causal or an encoder-decoder model."
+        )
     overflows = window.size is not None and longest > window.size
     sliding_window = window.size if window.policy == "slide" and overflows else None
     evicts = window.policy == "evict" and overflows
@@ -29,10 +36,11 @@ def scorer_for(
         return RereadingScorer(model, sliding_window, None, cost, monitor), reading
     if evicts:
         reading = Reading(window=window.size, last_position=window.position_table and window.position_table - 1)
+    memory = loaded.memory if longest <= steady_length(model.config) else Memories(Memory(0), Memory(0))
     scorer: ModelScorer = (
-        tree_scorer.TreeScorer(model, loaded.memory, min(longest - 1, sliding_window or longest), cost, monitor)
+        tree_scorer.TreeScorer(model, memory, min(longest - 1, sliding_window or longest), cost, monitor)
         if as_tree
-        else BatchedScorer(model, loaded.memory, cost, monitor)
+        else BatchedScorer(model, memory, cost, monitor)
     )
     return RereadingScorer(model, sliding_window, scorer, cost, monitor) if sliding_window else scorer, reading
 
@@ -44,6 +52,8 @@ def _why_not_evict(model: Any, window: Window, longest: int, as_tree: bool, rere
     attends = all(kind in ("full_attention", "sliding_attention") for kind in layer_types)
     if not attends or getattr(model, "_is_stateful", False) or not takes(model, "attention_mask"):
         return "this model keeps a running state, which has no entries to evict"
+    if longest > (steady := steady_length(model.config)):
+        return f"this model's rotary frequencies change past {steady} tokens, which would spoil the kept entries"
     if not as_tree and window.position_table and longest > window.position_table:
         return (
             f"{model.config.model_type} cannot hold {longest} cache entries, past its {window.position_table} positions"

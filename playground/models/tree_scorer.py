@@ -1,5 +1,6 @@
 """Scoring all beams as one sequence, in which a mask shows each token its ancestors only."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from playground.decoding.scoring import Path
 from playground.events import Monitor, Progress
+from playground.models.dimensions import steady_length
 from playground.models.guessing import likely_paths
 from playground.models.memory import Block, Memories
 from playground.models.reading import ModelScorer, cache_argument, reading_of
@@ -18,7 +20,6 @@ from playground.trace import Cost
 # Each has a test with a tree longer than its position limit. Their logits are a plain product of the last hidden
 # state. GPT-Neo and windowed Mistral would pass a short check and then be silently wrong, so nothing is guessed.
 MODEL_TYPES = ("gpt2", "gptj", "gpt_neox", "llama", "mistral", "qwen2", "qwen3", "phi", "gemma", "olmo2")
-_FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")  # the others change with the sequence's length
 _CHUNK = 320
 _LOGITS_AHEAD = 3
 
@@ -27,9 +28,8 @@ def serves(model: Any) -> bool:
     config = model.config
     layer_types = getattr(config, "layer_types", None)
     full_attention = set(layer_types) == {"full_attention"} if layer_types else not getattr(config, "sliding_window", 0)
-    rotation = (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default")
     one_device = len(set(getattr(model, "hf_device_map", {}).values())) <= 1
-    return config.model_type in MODEL_TYPES and full_attention and rotation in _FIXED_ROTATIONS and one_device
+    return config.model_type in MODEL_TYPES and full_attention and steady_length(config) == math.inf and one_device
 
 
 class TreeScorer(ModelScorer):
@@ -108,8 +108,7 @@ class TreeScorer(ModelScorer):
                 fresh[path] = None
         for block, run in groupby(remembered, key=lambda item: item[1]):
             paths, _, indexes = zip(*run, strict=True)
-            assert block.entries is not None
-            self._slots.restore(paths, block.entries[..., list(indexes), :])
+            self._slots.restore(paths, block.entries_at(indexes))
             self._slots.hidden.update(
                 (path, (block.outputs, index)) for path, index in zip(paths, indexes, strict=True)
             )

@@ -1,6 +1,8 @@
 """playground.explain, on the calls that people really make."""
 
+import copy
 import random
+from itertools import product
 
 import peft
 import pytest
@@ -91,6 +93,37 @@ def test_a_lora_wrapper_and_a_generation_config(tiny_model):
         model, tokenizer=stock(tiny_model("llama"))[1], input_ids=torch.tensor([[40, 41, 42]]), generation_config=config
     )
     assert (causes(trace), trace.setting("num_beams"), trace.rows[0].max_new_tokens) == ([None], 2, 7)
+
+
+def wrapped(folder, kind):
+    base = copy.deepcopy(stock(folder)[0])
+    task = {"task_type": "SEQ_2_SEQ_LM" if base.config.is_encoder_decoder else "CAUSAL_LM"}
+    configs = {
+        "lora": peft.LoraConfig(**task, init_lora_weights=False),
+        "prefix": peft.PrefixTuningConfig(**task, num_virtual_tokens=4),
+        "prompt": peft.PromptTuningConfig(**task, num_virtual_tokens=4),
+    }
+    torch.manual_seed(0)
+    return (
+        torch.compile(base, backend="eager") if kind == "compiled" else peft.get_peft_model(base, configs[kind]).eval()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [*product(["llama", "t5"], ["lora", "prefix", "compiled"]), ("llama", "prompt")]
+)
+def test_a_wrapped_model_is_scored_as_generate_scores_it_and_with_a_cache(tiny_model, name, kind):
+    model, ids = wrapped(tiny_model(name), kind), torch.tensor([[40, 41, 42]])
+    call = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "num_beams": 2, "max_new_tokens": 6}
+    trace = playground.explain(model, stock(tiny_model(name))[1], **call)
+    theirs = model.generate(**call, return_dict_in_generate=True, output_scores=True)
+    assert (causes(trace), trace.environment.scorer) == ([None], "batched")
+    assert best(trace).score == pytest.approx(theirs.sequences_scores.item(), abs=1e-4)
+
+
+def test_a_learned_prompt_for_an_encoder_is_refused(tiny_model):
+    with pytest.raises(SpecError, match="learned prompt"):
+        playground.explain(wrapped(tiny_model("t5"), "prompt"), stock(tiny_model("t5"))[1], torch.tensor([[40, 41]]))
 
 
 def test_sampling_and_stop_strings_equal_the_real_call():

@@ -16,6 +16,8 @@ from tests.support.naive import logits_after
 from tests.support.runs import best, forget_everything, run
 from tests.support.stock import GPT2, SMOL, T5, assert_equal_results, stock, teacher_forced
 
+RESUMING_MODELS = ["mistral-windowed", "bloom", "gpt_neo", *tiny.TWO_PART_MODELS]
+
 
 def wander(folder, policy="left", size=None, budget=10**8, prompt_length=9, steps=30):
     """Grow a random tree that now and then jumps back to an old branch. Returns the scorer's name."""
@@ -86,9 +88,16 @@ def test_editing_the_end_of_a_prompt_computes_only_the_new_tokens():
     assert run(prompt="The ferry left the old harbour before noon but", max_new_tokens=1).cost.tokens_computed == 2
 
 
-@pytest.mark.parametrize("name", ["llama", *tiny.TWO_PART_MODELS])
+@pytest.mark.parametrize("name", ["bloom", "gpt_neo"])
+def test_a_batched_model_reads_only_the_edited_end_of_a_prompt(tiny_model, name):
+    before = run(tiny_model(name), "the old harbour was", max_new_tokens=1).rows[0].prompt.ids
+    trace = run(tiny_model(name), "the old harbour was full of", max_new_tokens=1)
+    assert trace.cost.tokens_computed == len(trace.rows[0].prompt.ids) - len(before)
+
+
+@pytest.mark.parametrize("name", ["llama", *RESUMING_MODELS])
 def test_a_branch_computes_only_its_new_tokens(tiny_model, name):
-    spec = {"model": tiny_model(name), "prompt": "the old harbour", "max_new_tokens": 8, "min_new_tokens": 8}
+    spec = {"model": tiny_model(name), "prompt": "the old", "max_new_tokens": 8, "min_new_tokens": 8}
     forget_everything()
     last = run(**spec, num_beams=3).rows[0].results[-1].ids
     branch = run(**spec, rows=[{"prefix": [*last[:6], 299]}])
@@ -102,7 +111,7 @@ def test_a_branch_computes_only_its_new_tokens(tiny_model, name):
 
 
 @pytest.mark.parametrize("budget", [3_000, 20_000, 10**8])
-@pytest.mark.parametrize("name", tiny.TWO_PART_MODELS)
+@pytest.mark.parametrize("name", RESUMING_MODELS)
 def test_runs_that_resume_from_one_another_match_an_uncached_pass(tiny_model, name, budget, monkeypatch):
     folder, rng, ids = tiny_model(name), random.Random(0), []
     run(folder, max_new_tokens=1)

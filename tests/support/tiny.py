@@ -60,17 +60,21 @@ def save(folder, name, tokenizer=None, generation=None, seed=0, **overrides):
     options |= (ARCHITECTURES | OTHER_MODELS)[name] | overrides
     forced = {key: options.pop(key) for key in list(options) if key.startswith("forced_")}
     config = transformers.AutoConfig.for_model(name.removesuffix("-windowed"), **options)
+    return save_random(folder, config, tokenizer, {"forced_eos_token_id": None} | forced | (generation or {}), seed)
+
+
+def save_random(folder, config, tokenizer, generation, seed):
     torch.manual_seed(seed)
-    model = _auto_class(config).from_config(config)
+    model = auto_class(config).from_config(config)
     with torch.no_grad():
         # Stock initialisation is so faint that context hardly matters, and a wrong mask would go unseen.
         for parameter in model.parameters():
             parameter.add_(torch.randn_like(parameter) * (0.25 if parameter.dim() > 1 else 0.1))
-    model.generation_config.update(**{"forced_eos_token_id": None} | forced | (generation or {}))
+    model.generation_config.update(**generation)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 
 
-def _auto_class(config):
+def auto_class(config):
     return transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM

@@ -1,0 +1,99 @@
+"""Architectures with ways of their own. `-m architectures` runs all the others that transformers knows."""
+
+import pytest
+import torch
+
+from playground import SpecError
+from playground.models import weights
+from tests.support import shrunk, tiny
+from tests.support.runs import run
+from tests.support.stock import assert_equal_results, generate, stock, teacher_forced
+
+PECULIAR = (
+    "cpmant",  # wants the whole text along with its cache
+    "encoder-decoder",  # makes no cache unless it is given one
+    "gemma3_text",  # windowed and full layers
+    "nllb-moe",  # reads more of the encoder's output than its states
+    "qwen3_next",  # recurrent and attending layers
+    "roberta",  # numbers positions from 2 unless it is told them
+    "switch_transformers",
+    "t5gemma",  # a windowed decoder whose cross-attention has no window
+    "xlm",  # predicts at a mask token that it adds
+)
+NO_BEAMS_IN_GENERATE = ("minimax", "recurrent_gemma", "rwkv", "xlstm")  # it refuses, or does not reorder their state
+# Each shares a start with the one before, so that it meets what that one left in memory.
+PROMPTS = ("the old harbour", "the old harbour was", "the old harbour is full of boats. the wind", "the old", "th")
+LONG_ROPE = {
+    "max_position_embeddings": tiny.POSITIONS,
+    "original_max_position_embeddings": 12,
+    "rope_parameters": {
+        "rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [2.0, 3.0, 4.0, 5.0],
+        "original_max_position_embeddings": 12,
+    },
+}  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def unload():
+    before = set(weights._loaded)
+    yield
+    for key in weights._loaded.keys() - before:
+        del weights._loaded[key]
+
+
+def assert_equals_generate(folder, widths=(1, 3)):
+    for prompt in PROMPTS:
+        for beams in widths:
+            search = {"num_beams": beams, "max_new_tokens": 8}
+            (row,) = run(folder, prompt, **search).rows
+            assert_equal_results(row.results, generate(stock(folder)[0], row, search))
+
+
+@pytest.mark.parametrize("model_type", PECULIAR)
+def test_a_peculiar_architecture_equals_generate(tmp_path, model_type):
+    assert_equals_generate(shrunk.save(tmp_path, model_type))
+
+
+@pytest.mark.parametrize("model_type", NO_BEAMS_IN_GENERATE)
+def test_beams_that_generate_cannot_run_match_an_uncached_pass(tmp_path, model_type):
+    folder = shrunk.save(tmp_path, model_type)
+    assert_equals_generate(folder, widths=[1])
+    (row,) = run(folder, PROMPTS[0], num_beams=3, max_new_tokens=6).rows
+    for result in row.results:
+        assert result.logprobs == pytest.approx(teacher_forced(stock(folder)[0], row, result.ids), abs=1e-3)
+
+
+def test_rotary_frequencies_that_change_with_the_length(tmp_path):
+    folder = shrunk.save(tmp_path, "phi3", **LONG_ROPE)
+    assert_equals_generate(folder)
+    with pytest.raises(SpecError, match="change past 12 tokens"):
+        run(folder, PROMPTS[2], truncation={"policy": "evict", "window": 8})
+
+
+def test_absorb_predicts_the_next_token_though_the_model_does_not_shift_labels(tmp_path):
+    folder = shrunk.save(tmp_path, "trocr")
+    (row,) = run(folder, tiny.TEXT, truncation={"policy": "absorb", "window": 12}, max_new_tokens=2).rows
+    kept = torch.tensor([row.prompt.kept_ids()])
+    expected = -stock(folder)[0](kept).logits[0, :-1].log_softmax(-1).gather(1, kept[0, 1:, None]).mean()
+    assert row.absorbed.kept_loss_before == pytest.approx(expected.item(), abs=1e-4)
+
+
+def test_xlnet_is_refused(tmp_path):
+    with pytest.raises(SpecError, match="XLNet"):
+        run(shrunk.save(tmp_path, "xlnet"), PROMPTS[0])
+
+
+def test_a_decoder_that_reads_both_ways_is_refused(tmp_path):
+    with pytest.raises(SpecError, match="does not generate text"):
+        run(shrunk.save(tmp_path, "bert-generation", is_decoder=False), PROMPTS[0])
+
+
+@pytest.mark.architectures
+@pytest.mark.parametrize("model_type", sorted({*shrunk.MODEL_TYPES} - {*PECULIAR, *NO_BEAMS_IN_GENERATE, "xlnet"}))
+def test_every_other_architecture_equals_generate(tmp_path, model_type):
+    try:
+        folder = shrunk.save(tmp_path, model_type)
+        stock(folder)[0].generate(torch.arange(5, 25)[None], max_new_tokens=3)
+    except Exception as error:
+        pytest.skip(f"transformers cannot run it when it is shrunk: {type(error).__name__}")
+    assert_equals_generate(folder)
