@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import httpx
 import psutil
-from gradio_client import Client
 from playwright.sync_api import Browser, expect, sync_playwright
 
 import playground
@@ -30,14 +30,21 @@ def prompt(number: int, length: int = 60) -> str:
     return f"{number}. {PROSE[number * 61 % (len(PROSE) - length) :][:length].strip()}"
 
 
-def call(client: Client, spec: dict[str, Any]) -> Any:
-    return json.loads(client.predict(json.dumps(spec), api_name="/run"))
+def client_of(address: str) -> httpx.Client:
+    """Plain HTTP. Gradio's client sets TLS up for every request, which would take the server's cores from it."""
+    return httpx.Client(base_url=f"{address}/gradio_api/call", timeout=600)
+
+
+def call(client: httpx.Client, spec: dict[str, Any]) -> Any:
+    event = client.post("/run", json={"data": [json.dumps(spec)]}).raise_for_status().json()["event_id"]
+    answer = client.get(f"/run/{event}").text.partition("event: complete\ndata: ")[2]
+    return json.loads(json.loads(answer)[0])
 
 
 def clients_at_once(address: str, browser: Browser, count: int) -> None:
     search = {"num_beams": 4, "max_new_tokens": 32}
     specs = [{"model": (SMOL, GPT2)[number % 2], "prompt": prompt(number), "search": search} for number in range(count)]
-    clients = [Client(address, verbose=False) for _ in specs]
+    clients = [client_of(address) for _ in specs]
     saved = [call(clients[0], spec | {"prompt": "Rain"})["id"] for spec in specs[:2]]
     watcher = Visitor(browser.new_page(), address).open()
     runs, lessons = [], []
@@ -110,7 +117,7 @@ def browsers_at_once(address: str, browser: Browser, count: int) -> None:
 def a_long_day(address: Address, count: int) -> None:
     server, resident = psutil.Process(address.process.pid), []
     for switch in range(_SWITCHES):
-        client = Client(address, verbose=False)
+        client = client_of(address)
         for number in range(switch * count // _SWITCHES, (switch + 1) * count // _SWITCHES):
             search = {"max_new_tokens": 6, "num_beams": 1 + number % 2}
             call(client, {"model": (SMOL, GPT2, T5)[switch % 3], "prompt": prompt(number, 240), "search": search})
