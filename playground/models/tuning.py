@@ -13,6 +13,7 @@ from transformers.masking_utils import sdpa_mask
 
 from playground.models import tree_scorer
 from playground.models.packing import pack
+from playground.models.products import Ways, fastest_ways
 
 # Other models may read a layer's weight directly, which a packed layer does not have.
 _MODEL_TYPES = (*tree_scorer.MODEL_TYPES, "t5", "mt5", "bart", "mbart", "marian", "m2m_100", "whisper")
@@ -32,7 +33,8 @@ def tune(model: Any, size: int) -> bool:
                 setattr(module, name, _RmsNorm(child))
             elif type(child) is NewGELUActivation:
                 setattr(module, name, nn.GELU("tanh"))
-    pack(model, _SIBLINGS, may_halve=size <= _LARGEST_WITH_TWO_COPIES)
+    ways = fastest_ways()
+    pack(model, _SIBLINGS, ways if size <= _LARGEST_WITH_TWO_COPIES else Ways(ways.usual))
     if tree_scorer.serves(model) and model.config._attn_implementation == "sdpa":
         model.set_attn_implementation(_ATTENTION)
     for module in model.modules():

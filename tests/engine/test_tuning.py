@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from playground.decoding.candidates import top, top_of_all
-from playground.models import packing, tuning
+from playground.models import packing, products, tuning
+from playground.models.products import Ways, full_width, half_width
 from tests.support import tiny
 from tests.support.runs import best, forget_everything, run
 from tests.support.stock import stock
@@ -15,10 +16,13 @@ from tests.support.stock import stock
 pytestmark = pytest.mark.skipif("fbgemm" not in torch.backends.quantized.supported_engines, reason="x86 only")
 
 
+@pytest.mark.parametrize(
+    "ways", [Ways(full_width, 7), Ways(full_width, 0, 3), Ways(products.stock)], ids=["half", "stock for few", "stock"]
+)
 @pytest.mark.parametrize("tokens", [3, 24])
 @pytest.mark.parametrize("name", [*tiny.TREE_MODELS, *tiny.TWO_PART_MODELS])
-def test_tuned_equals_stock(tiny_model, name, tokens, monkeypatch):
-    monkeypatch.setattr(packing, "_beats", lambda *_: True)
+def test_tuned_equals_stock(tiny_model, name, tokens, ways, monkeypatch):
+    monkeypatch.setattr(tuning, "fastest_ways", lambda: ways)
     plain = copy.deepcopy(stock(tiny_model(name))[0]).half().float().requires_grad_(False)
     tuned = copy.deepcopy(plain)
     tuning.tune(tuned, 0)
@@ -28,14 +32,39 @@ def test_tuned_equals_stock(tiny_model, name, tokens, monkeypatch):
     torch.testing.assert_close(tuned(**inputs).logits, plain(**inputs).logits, atol=2e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("costs", "expected"),
+    [
+        (
+            {
+                "stock": lambda rows: 1 if rows < 4 else 4,
+                "full_width": lambda _: 2,
+                "half_width": lambda rows: rows / 10,
+            },
+            Ways(full_width, 20, 3),
+        ),
+        ({"stock": lambda _: 4, "full_width": lambda _: 2, "half_width": lambda rows: rows / 4}, Ways(full_width, 7)),
+        ({"stock": lambda _: 2, "full_width": lambda _: 3, "half_width": lambda _: 1}, Ways(products.stock, 48)),
+        ({"stock": lambda _: 1, "full_width": lambda _: 2, "half_width": lambda _: 2}, Ways(products.stock)),
+    ],
+    ids=["stock wins only with few rows", "stock never wins", "only half width wins", "stock always wins"],
+)
+def test_each_way_serves_the_rows_at_which_it_wins(costs, expected):
+    assert (
+        products.ways_by(lambda way, rival, rows: costs[way.__name__](rows) < costs[rival.__name__](rows)) == expected
+    )
+
+
 def test_only_weights_that_sixteen_bits_hold_are_halved():
     weight = torch.randn(2048, 64, generator=torch.Generator().manual_seed(0))
-    assert packing.fits_sixteen_bits(weight.bfloat16().float())
-    assert not packing.fits_sixteen_bits(weight)
+    assert products.fits_sixteen_bits(weight.bfloat16().float())
+    assert not products.fits_sixteen_bits(weight)
+    chosen = [Ways(full_width, 7, 3).for_few_rows(each) for each in (weight.half().float(), weight)]
+    assert chosen == [(half_width, 7), (products.stock, 3)]
     for stray in (1 + 2**-20, 2.0**17):
         spoiled = weight.half().float()
         spoiled[-1, -1] = stray
-        assert not packing.fits_sixteen_bits(spoiled)
+        assert not products.fits_sixteen_bits(spoiled)
 
 
 def test_right_guesses_save_passes_and_change_nothing():
