@@ -22,6 +22,7 @@ from playground.decoding import search
 from playground.events import Monitor
 from playground.models.card import card_of
 from playground.models.weights import load_stock
+from playground.ui.worker import release_free_pages
 
 WORDS = sorted({word for word in PROSE.split() if word.isalpha()})
 
@@ -130,6 +131,7 @@ def peak_memory(ours: bool) -> float:
         return model.generate(**inputs, num_beams=8, max_new_tokens=new, min_new_tokens=new)
 
     generate("Warming up", 2)
+    release_free_pages()  # or the run would fill, unseen, the pages that loading left behind
     process = psutil.Process()
     before = peak = process.memory_info().rss
     working = threading.Thread(target=generate, args=(prompt, 32))

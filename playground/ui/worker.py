@@ -60,6 +60,11 @@ class Worker:
         with self._changing:
             del self._line[done]
             is_due = not self._line and time.monotonic() - self._trimmed_at > _SECONDS_BETWEEN_TRIMS
-        if is_due and platform.libc_ver()[0] == "glibc":  # which otherwise keeps every page that a tensor once had
+        if is_due:
             self._trimmed_at = time.monotonic()
-            ctypes.CDLL(None).malloc_trim(0)
+            release_free_pages()
+
+
+def release_free_pages() -> None:
+    if platform.libc_ver()[0] == "glibc":  # which otherwise keeps every page that a tensor once had
+        ctypes.CDLL(None).malloc_trim(0)
