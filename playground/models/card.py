@@ -46,6 +46,13 @@ class Card:
     vocabulary: Vocabulary
     tokenizer_mismatch: str | None
 
+    def __post_init__(self) -> None:
+        if self.config.model_type == "xlnet":
+            raise SpecError(
+                "model: generate() carries a memory between XLNet's steps that we cannot follow, so the picture would "
+                "not be of its result. Choose a causal or an encoder-decoder model."
+            )
+
     @property
     def hears_audio(self) -> bool:
         return bool(self.config.model_type == "whisper")

@@ -19,11 +19,6 @@ def scorer_for(
 ) -> tuple[ModelScorer, Reading]:
     """`longest` counts what the decoder starts from and all that it may generate."""
     model = loaded.model
-    if model.config.model_type == "xlnet":
-        raise SpecError(
-            "model: generate() carries a memory between XLNet's steps that we cannot follow, so the picture would not "
-            "be of its result. Choose a causal or an encoder-decoder model."
-        )
     overflows = window.size is not None and longest > window.size
     sliding_window = window.size if window.policy == "slide" and overflows else None
     evicts = window.policy == "evict" and overflows
