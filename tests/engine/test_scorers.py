@@ -53,6 +53,11 @@ def test_a_tree_longer_than_the_position_limit(tiny_model, name):
     assert wander(tiny_model(name)) == "tree"
 
 
+def test_proportional_rotations_are_fixed_enough_for_a_tree(tmp_path):
+    rope = {"rope_type": "proportional", "rope_theta": 1e4, "partial_rotary_factor": 0.5}
+    assert wander(tiny.save(tmp_path, "llama", rope_parameters=rope)) == "tree"
+
+
 @pytest.mark.parametrize("name", tiny.BATCHED_MODELS)
 def test_other_models_are_batched(tiny_model, name):
     assert wander(tiny_model(name), steps=20) == "batched"
@@ -97,7 +102,8 @@ def test_a_batched_model_reads_only_the_edited_end_of_a_prompt(tiny_model, name)
 
 @pytest.mark.parametrize("name", ["llama", *RESUMING_MODELS])
 def test_a_branch_computes_only_its_new_tokens(tiny_model, name):
-    spec = {"model": tiny_model(name), "prompt": "the old", "max_new_tokens": 8, "min_new_tokens": 8}
+    prompt = "the old" if name == "mistral-windowed" else "the old harbour"  # one past its window is read again
+    spec = {"model": tiny_model(name), "prompt": prompt, "max_new_tokens": 8, "min_new_tokens": 8}
     forget_everything()
     last = run(**spec, num_beams=3).rows[0].results[-1].ids
     branch = run(**spec, rows=[{"prefix": [*last[:6], 299]}])
