@@ -2,7 +2,7 @@
 
 import { h, note, show } from "../views/dom.js";
 import { counted, fixed } from "../views/words.js";
-import { hear, tell } from "./navigation.js";
+import { hear } from "./navigation.js";
 
 const GIVE_UP_MILLISECONDS = 20_000;
 
@@ -22,15 +22,20 @@ export function mount(root, { trigger }) {
     if (!waiting) settle();
   };
   hear("edited", edited);
-  // A Gradio text box reports key presses only, and would miss a deletion or a paste.
-  document.getElementById("controls").addEventListener("input", () => setTimeout(() => tell("edited")));
+  let summaries = {};
+  const summarise = () => {
+    for (const [name, summary] of Object.entries(summaries)) {
+      document.querySelector(`#panel-${name}.block > button`)?.setAttribute("data-summary", summary);
+    }
+  };
+  // Gradio may draw the sections after this.
+  new MutationObserver(summarise).observe(root.closest("#controls"), { childList: true, subtree: true });
   return (value) => {
     const budget = JSON.parse(value);
     if (budget.answer) settle();
     else outdated ||= Boolean(waiting);
-    for (const [name, summary] of Object.entries(budget.summaries ?? {})) {
-      document.querySelector(`#panel-${name}.block > button`)?.setAttribute("data-summary", summary);
-    }
+    summaries = budget.summaries ?? summaries;
+    summarise();
     if (budget.error) return show(root, warning(budget.error));
     const { device, dtype } = budget.environment;
     const limit = budget.window.config_limit && counted(budget.window.config_limit, "position");

@@ -1,7 +1,7 @@
 // Filling the controls from something other than a run: edits from before a reload, or a spec in a link.
 
 import { specInAddress } from "./links.js";
-import { afterLoading, hear, tell } from "./navigation.js";
+import { hear, tell } from "./navigation.js";
 import { storage } from "./server.js";
 
 const KEY = "dp-draft";
@@ -28,7 +28,7 @@ export function mount(root, { trigger }) {
       (error) => tell("error", error.message),
     );
   addEventListener("hashchange", fillFromLink);
-  afterLoading(() => {
+  hear("ready", () => {
     if (location.hash.startsWith("#spec=")) return fillFromLink();
     if (before?.address !== location.search || window.dpDraft) return;
     window.dpDraft = before.values;

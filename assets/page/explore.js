@@ -18,7 +18,7 @@ import { sharingCard } from "./sharing.js";
 
 const runInAddress = () => new URLSearchParams(location.search).get("run");
 
-export function mount(root, { trigger, server, options }) {
+export function mount(root, { props, trigger, server, options }) {
   connect({ server, options });
   const explore = new Explore(root, trigger, options);
   document.addEventListener("click", ({ target }) => {
@@ -27,12 +27,18 @@ export function mount(root, { trigger, server, options }) {
   });
   document.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && root.offsetParent)
-      document.getElementById("run").click();
+      document.getElementById("run")?.click();
   });
-  document.querySelector("#panel-prompt input[role]").addEventListener("focus", markModels);
+  document.addEventListener("focusin", ({ target }) => target.matches("#panel-prompt input[role]") && markModels());
   addEventListener("popstate", () => location.hash || explore.open(runInAddress() ?? explore.firstExample));
   hear("open", (id) => explore.open(id));
   hear("error", (message) => explore.on_error(message));
+  // Opening the run in the address forgets unsent edits, so those are put back only after it.
+  hear("loaded", () => {
+    explore.read(props.value ?? "");
+    document.body.dataset.loaded = true;
+    tell("ready");
+  });
   return (feed) => explore.read(feed ?? "");
 }
 

@@ -4,12 +4,17 @@ export function showTab(name) {
   document.querySelector(`[role=tab][data-tab-id=${name}]`).click();
 }
 
+// The parts of the page arrive in any order, so one that is late hears the last message that it missed.
+const lastTold = new Map();
+
 export function tell(name, detail) {
+  lastTold.set(name, detail);
   dispatchEvent(new CustomEvent(`dp-${name}`, { detail }));
 }
 
 export function hear(name, listener) {
   addEventListener(`dp-${name}`, ({ detail }) => listener(detail));
+  if (lastTold.has(name)) queueMicrotask(() => listener(lastTold.get(name))); // once that part has drawn itself
 }
 
 export function openRun(id) {
@@ -20,10 +25,4 @@ export function openRun(id) {
 export function openSpec(spec) {
   tell("fill", JSON.stringify(spec));
   showTab("explore");
-}
-
-// Once the run in the address, if there is one, has filled the controls.
-export function afterLoading(listener) {
-  if (document.body.dataset.loaded) listener();
-  else hear("loaded", listener);
 }

@@ -17,13 +17,21 @@ def file_url(file: Path) -> str:
     return f"./gradio_api/file={quote(file.as_posix())}"
 
 
+def _imported(name: str) -> str:
+    return f"import(new URL({json.dumps(file_url(ASSETS / 'page' / f'{name}.js'))}, document.baseURI))"
+
+
+def telling(message: str) -> str:
+    """A JavaScript function that tells the page's parts this."""
+    return f"() => {{ {_imported('navigation')}.then(({{ tell }}) => tell({json.dumps(message)})); }}"
+
+
 def mounted(name: str, elem_id: str, value: str = "", options: Any = None, ask: Any = None) -> gr.HTML:
     """Mounts assets/page/NAME.js, whose `mount` returns the function that draws a value."""
-    url = json.dumps(file_url(ASSETS / "page" / f"{name}.js"))
     script = f"""
         let draw;
         watch("value", () => draw?.(props.value));
-        import(new URL({url}, document.baseURI)).then((module) => {{
+        {_imported(name)}.then((module) => {{
             const host = {{ props, trigger, server, options: {json.dumps(options)} }};
             draw = module.mount(element.querySelector(".dp"), host);
             draw(props.value);

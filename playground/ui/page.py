@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 
 from playground.folders import plotly_script
-from playground.ui.components import file_url, mounted
+from playground.ui.components import file_url, mounted, telling
 from playground.ui.editing import Editing
 from playground.ui.endpoint import add_endpoint
 from playground.ui.form import Form
@@ -18,8 +18,11 @@ TITLE = "Decoding Playground"
 _EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden", "concurrency_limit": None}
 # Gradio's "always_last" can replay old values, so every event is sent, and these are answered in order.
 _IN_ORDER: dict[str, Any] = _EVENT | {"trigger_mode": "multiple", "concurrency_limit": 1}
-_EDITED: dict[str, Any] = {"js": "() => { dispatchEvent(new Event('dp-edited')); }", "trigger_mode": "multiple"}
-
+_EDITED: dict[str, Any] = {"js": telling("edited"), "trigger_mode": "multiple"}
+# A Gradio text box reports key presses only, and would miss a deletion or a paste. This listens before any is drawn.
+PAGE_SCRIPT = f"""addEventListener("input", ({{ target }}) => {{
+    if (target.closest("#controls")) setTimeout({telling("edited")});
+}});"""
 
 _UPLOAD_SECONDS = (3600, 24 * 3600)  # how often Gradio's copies of recordings are swept, and at what age
 
@@ -53,12 +56,10 @@ def build_page(service: Service) -> gr.Blocks:
         _wire_runs(runs, editing)
         _wire_editing(editing)
         restored = [*form.controls, form.budget, view]
-        page.load(editing.open_from_address, None, restored, **_EVENT).then(
-            None, js="() => { document.body.dataset.loaded = true; dispatchEvent(new Event('dp-loaded')); }"
-        )
+        page.load(editing.open_from_address, None, restored, **_EVENT).then(None, js=telling("loaded"))
         view.select(editing.open_from_link, None, restored, **_IN_ORDER)
         lessons.apply(runs.rerun_lesson, None, lessons, **_EVENT, trigger_mode="multiple")
-        sessions_tab.select(None, js="() => { dispatchEvent(new Event('dp-sessions')); }")
+        sessions_tab.select(None, js=telling("sessions"))
         add_endpoint(service)
     return page
 

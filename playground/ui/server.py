@@ -10,7 +10,7 @@ from playground.store.database import PRIVATE_FILE, PUBLIC_FILE
 from playground.store.snapshots import Snapshots
 from playground.ui.guard import Guard
 from playground.ui.hosting import Hosting
-from playground.ui.page import build_page
+from playground.ui.page import PAGE_SCRIPT, build_page
 from playground.ui.service import Service
 from playground.ui.theme import page_theme
 from playground.ui.worker import LONGEST_LINE
@@ -30,6 +30,7 @@ def serve(hosting: Hosting) -> None:
         server_port=hosting.port,
         share=hosting.share,
         theme=page_theme(),
+        js=PAGE_SCRIPT,
         css_paths=[ASSETS / "views" / "views.css", ASSETS / "page" / "page.css"],
         allowed_paths=[str(ASSETS / "views"), str(ASSETS / "page"), str(plotly_script())],
         blocked_paths=[

@@ -1,0 +1,69 @@
+"""The page's scripts, ours and Gradio's, arrive in any order, and it comes out the same."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+# Gradio names its files by hash, so a script is known by something that it holds.
+SCRIPTS = {
+    "the model list": "listbox",
+    "the sections": "label-wrap",
+    "the view": "class Explore",
+    "the session": "The next run begins a new session",
+    "the draft": "dp-draft",
+    "the budget": "dp-budget",
+}
+
+
+@contextmanager
+def held_back(page, script):
+    held = []
+
+    def hold_or_pass(route):
+        response = route.fetch()
+        if SCRIPTS[script] in response.text():
+            held.append(lambda: route.fulfill(response=response))
+        else:
+            route.fulfill(response=response)
+
+    page.route(re.compile(r"/(assets/Index-[^/]*|page/\w+)\.js$"), hold_or_pass)
+    yield
+    for _ in range(300):
+        if held:
+            break
+        page.wait_for_timeout(100)
+    assert held
+    page.wait_for_timeout(1500)  # all the rest arrives and starts
+    for release in held:
+        release()
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_saved_run_its_session_and_unsent_edits_open_when_a_script_is_late(visitor, script):
+    page = visitor.page
+    visitor.run("A cut prompt")
+    visitor.run()
+    visitor.fill("Prompt", "Half a thought")
+    expect(page.locator("#budget")).to_contain_text("3 tokens")
+    with held_back(page, script):
+        page.reload(wait_until="commit")
+    expect(visitor.card("prompt")).to_contain_text("Field notes")
+    expect(page.locator("#place")).to_contain_text("Session: Field notes")
+    expect(visitor.box("Prompt")).to_have_value("Half a thought")
+    expect(page.locator("#budget")).to_contain_text("3 tokens")
+    expect(page.locator("#panel-truncation > button")).to_have_attribute("data-summary", re.compile("28"))
+
+
+def test_a_damaged_link_is_reported_when_the_view_is_late(page, address):
+    with held_back(page, "the view"):
+        page.goto(f"{address}/#spec=damaged", wait_until="commit")
+    expect(page.get_by_role("alert")).to_contain_text("link is damaged")
+
+
+def test_what_is_typed_before_the_budget_arrives_is_counted(page, address):
+    with held_back(page, "the budget"):
+        page.goto(address, wait_until="commit")
+        page.get_by_label("Prompt", exact=True).fill("a b c")
+    expect(page.locator("#budget")).to_contain_text("3 tokens")
