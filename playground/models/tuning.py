@@ -12,6 +12,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from playground.models import tree_scorer
+from playground.models.devices import free_memory
 from playground.models.packing import pack
 from playground.models.products import Ways, fastest_ways
 
@@ -34,7 +35,8 @@ def tune(model: Any, size: int) -> bool:
             elif type(child) is NewGELUActivation:
                 setattr(module, name, nn.GELU("tanh"))
     ways = fastest_ways()
-    pack(model, _SIBLINGS, ways if size <= _LARGEST_WITH_TWO_COPIES else Ways(ways.usual))
+    has_room = size <= _LARGEST_WITH_TWO_COPIES and 2 * size <= free_memory()  # mapped weights may count as free
+    pack(model, _SIBLINGS, ways if has_room else Ways(ways.usual))
     if tree_scorer.serves(model) and model.config._attn_implementation == "sdpa":
         model.set_attn_implementation(_ATTENTION)
     for module in model.modules():

@@ -87,3 +87,12 @@ def test_the_search_by_blocks_finds_what_a_whole_sort_finds():
         sums = (values + offsets).view(-1)
         assert sums[top_of_all(values, offsets, count)].tolist() == sums.sort(descending=True).values[:count].tolist()
         assert values.gather(1, top(values, count)).equal(values.sort(descending=True).values[:, :count])
+
+
+@pytest.mark.parametrize(("free", "second_copy"), [(10**9, True), (10**8, False)])
+def test_a_second_copy_of_the_weights_is_made_only_if_there_is_room(tiny_model, monkeypatch, free, second_copy):
+    monkeypatch.setattr(tuning, "fastest_ways", lambda: Ways(full_width, 7, 3))
+    monkeypatch.setattr(tuning, "free_memory", lambda: free)
+    model = copy.deepcopy(stock(tiny_model("llama"))[0]).requires_grad_(False)
+    tuning.tune(model, 10**8)
+    assert (model.lm_head._for_few is not model.lm_head._for_many) == second_copy
