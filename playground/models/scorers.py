@@ -13,6 +13,9 @@ from playground.models.rereading_scorer import RereadingScorer
 from playground.models.weights import Loaded
 from playground.trace import Cost, Window
 
+# Its loops add layers to the cache, and may read a prompt otherwise than the same tokens one at a time.
+_READ_AFRESH = ("dory",)
+
 
 def scorer_for(
     loaded: Loaded, window: Window, longest: int, hidden_token: int | None, cost: Cost, monitor: Monitor
@@ -31,7 +34,8 @@ def scorer_for(
         return RereadingScorer(model, sliding_window, None, cost, monitor), reading
     if evicts:
         reading = Reading(window=window.size, last_position=window.position_table and window.position_table - 1)
-    memory = loaded.memory if longest <= steady_length(model.config) else Memories(Memory(0), Memory(0))
+    reusable = longest <= steady_length(model.config) and model.config.model_type not in _READ_AFRESH
+    memory = loaded.memory if reusable else Memories(Memory(0), Memory(0))
     scorer: ModelScorer = (
         tree_scorer.TreeScorer(model, memory, min(longest - 1, sliding_window or longest), cost, monitor)
         if as_tree

@@ -11,6 +11,7 @@ from tests.support.stock import assert_equal_results, generate, stock, teacher_f
 
 PECULIAR = (
     "cpmant",  # wants the whole text along with its cache
+    "dory",  # adds layers to the cache that it is given
     "encoder-decoder",  # makes no cache unless it is given one
     "gemma3_text",  # windowed and full layers
     "nllb-moe",  # reads more of the encoder's output than its states
@@ -68,6 +69,12 @@ def test_rotary_frequencies_that_change_with_the_length(tmp_path):
     assert_equals_generate(folder)
     with pytest.raises(SpecError, match="change past 12 tokens"):
         run(folder, PROMPTS[2], truncation={"policy": "evict", "window": 8})
+
+
+def test_a_model_that_reads_a_prompt_otherwise_than_its_own_output(tmp_path):
+    folder = shrunk.save(tmp_path, "dory", recurrent_kv_cache_mode="last_loop")
+    run(folder, "the", allowed={"entries": [PROMPTS[2].removeprefix("the ")]})  # writes what is then read as prompts
+    assert_equals_generate(folder)
 
 
 def test_absorb_predicts_the_next_token_though_the_model_does_not_shift_labels(tmp_path):

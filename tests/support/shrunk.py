@@ -39,7 +39,12 @@ _OWN_NEEDS = {
     "bamba": {"attn_layer_indices": [1]},
     "bert-generation": {"is_decoder": True},
     "deepseek_v2": {"num_experts_per_tok": 2},
-    "dory": {"sliding_window": 64},
+    "dory": {
+        "layer_types": ["sliding_attention", "full_attention"] * 2,
+        "n_input_layers": 1,
+        "n_recurrent_layers": 2,
+        "n_output_layers": 1,
+    },
     "dots1": {"n_routed_experts": 4, "n_shared_experts": 1, "num_experts_per_tok": 2},
     "falcon": {"num_kv_heads": 4},
     "gpt_neo": {"attention_types": [[["global", "local"], 2]], "window_size": 5},
