@@ -11,7 +11,6 @@ from tests.support.stock import assert_equal_results, generate, stock, teacher_f
 
 PECULIAR = (
     "cpmant",  # wants the whole text along with its cache
-    "dory",  # adds layers to the cache that it is given
     "encoder-decoder",  # makes no cache unless it is given one
     "gemma3_text",  # windowed and full layers
     "nllb-moe",  # reads more of the encoder's output than its states
@@ -71,8 +70,10 @@ def test_rotary_frequencies_that_change_with_the_length(tmp_path):
         run(folder, PROMPTS[2], truncation={"policy": "evict", "window": 8})
 
 
-def test_a_model_that_reads_a_prompt_otherwise_than_its_own_output(tmp_path):
-    folder = shrunk.save(tmp_path, "dory", recurrent_kv_cache_mode="last_loop")
+@pytest.mark.skipif("dory" not in shrunk.MODEL_TYPES, reason="this transformers has no Dory")
+@pytest.mark.parametrize("mode", ["per_loop", "last_loop"])
+def test_looped_layers_equal_generate_after_other_runs(tmp_path, mode):
+    folder = shrunk.save(tmp_path, "dory", recurrent_kv_cache_mode=mode)
     run(folder, "the", allowed={"entries": [PROMPTS[2].removeprefix("the ")]})  # writes what is then read as prompts
     assert_equals_generate(folder)
 
