@@ -15,8 +15,7 @@ export const choose = (id) => (chosen = id);
 
 export function mount(root) {
   const library = new Library(root);
-  hear("sessions", () => library.refresh());
-  library.refresh();
+  hear("sessions", () => library.refresh()); // told each time that the tab opens, the first included
   return () => {};
 }
 

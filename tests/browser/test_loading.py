@@ -67,3 +67,11 @@ def test_what_is_typed_before_the_budget_arrives_is_counted(page, address):
         page.goto(address, wait_until="commit")
         page.get_by_label("Prompt", exact=True).fill("a b c")
     expect(page.locator("#budget")).to_contain_text("3 tokens")
+
+
+def test_opening_the_sessions_tab_lists_them_once(visitor):
+    asked = []
+    visitor.page.on("request", lambda sent: asked.append(sent.post_data or ""))
+    visitor.tab("Sessions")
+    expect(visitor.card("sessions").locator(".dp-items")).to_be_attached()
+    assert sum(r"\"kind\":\"sessions\"" in body for body in asked) == 1
